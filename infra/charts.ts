@@ -1,5 +1,5 @@
 /** The objects that Argo CD syncs, as one chart for each file in infra/manifests/. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { ApiObject, Chart, JsonPatch, type App } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { PREFIX } from '../app/policy/names.ts';
@@ -55,10 +55,10 @@ export function objectsIn(scope: Construct): ApiObject[] {
 
 /** New pods mount the new pair at once, and Argo CD waits for them before it drops the leaked one's CA. */
 function restartAfterLeak(workload: Chart, distrusted: string): void {
-  const hash = createHash('sha256').update(distrusted).digest('hex').slice(0, 10);
+  const mark = hash('sha256', distrusted).slice(0, 10);
   const deployment = objectsIn(workload).find(({ kind }) => kind === 'Deployment')!;
   const { spec } = deployment.toJson() as { spec: { template: { metadata: { annotations?: object } } } };
-  const annotations = { ...spec.template.metadata.annotations, [`${PREFIX}distrusted`]: hash };
+  const annotations = { ...spec.template.metadata.annotations, [`${PREFIX}distrusted`]: mark };
   deployment.addJsonPatch(JsonPatch.add('/spec/template/metadata/annotations', annotations));
 }
 

@@ -32,5 +32,5 @@ export function readInstallation(root = '.'): Installation {
 export function parseInstallation(policyText: string, settingsText: string): Installation {
   const settings = parseSettings(settingsText);
   const policy = parsePolicy(policyText, POLICY_FILE, settings.namespace);
-  return { settings, policy, policyText: policyText.replace(/\r\n?/g, '\n') };
+  return { settings, policy, policyText };
 }

@@ -66,8 +66,7 @@ export function isExample(root: string): boolean {
   return readStored(root, SERVED_PAIR).some(({ metadata }) => metadata.annotations?.[EXAMPLE_NOTE]);
 }
 
-/** With Unix line ends, however Git checked it out. */
 export function readIfThere(root: string, path: string): string | undefined {
   const file = join(root, path);
-  return existsSync(file) ? readText(file).replace(/\r\n?/g, '\n') : undefined;
+  return existsSync(file) ? readText(file) : undefined;
 }

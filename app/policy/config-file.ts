@@ -54,7 +54,7 @@ export function parseConfig<Schema extends z.ZodType>(
 
 function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: FieldPath) => number } {
   try {
-    const { source, events } = parseLoosely(text.replace(/\r\n?/g, '\n'), MAX_DEPTH);
+    const { source, events } = parseLoosely(text, MAX_DEPTH);
     const roots = events.flatMap(({ type }, index) => (type === EVENT_ID.DOCUMENT ? [index + 1] : []));
     const [first, second] = constructFromEvents(events, {
       source,

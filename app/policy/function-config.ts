@@ -1,5 +1,5 @@
 /** function.json: all that the build tells a function. It holds no credential, only hashes. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { parseConfig } from './config-file.ts';
 import { InputError } from './errors.ts';
@@ -21,7 +21,7 @@ export const functionConfig = z.object({
 export type FunctionConfig = z.infer<typeof functionConfig>;
 
 export function hashOf(text: string): string {
-  return `sha256:${createHash('sha256').update(text).digest('hex')}`;
+  return `sha256:${hash('sha256', text)}`;
 }
 
 /** The segment of each webhook's URL that tells which policy the gate holds. Comments and layout do not count. */

@@ -1,5 +1,5 @@
 /** Public keys and certificates in policy.yaml. No message repeats the text, which may be a private key. */
-import { X509Certificate, createHash, createPublicKey, type KeyObject } from 'node:crypto';
+import { X509Certificate, createPublicKey, hash, type KeyObject } from 'node:crypto';
 import * as z from 'zod';
 import { InputError } from './errors.ts';
 
@@ -14,7 +14,7 @@ export const publicKeys = pemList('PUBLIC KEY', 'cosign.pub', (der): PublicKey =
   // cosign 3 signs with Ed25519ph (GetDefaultLoadOptions in its pkg/cosign/keys.go), which node:crypto cannot verify.
   if (!['ec', 'rsa'].includes(key.asymmetricKeyType ?? ''))
     throw new InputError('must be an ECDSA or RSA key. `cosign generate-key-pair` makes one.');
-  return { id: createHash('sha256').update(der).digest('hex'), key };
+  return { id: hash('sha256', der), key };
 });
 
 export const certificates = pemList('CERTIFICATE', 'ca.crt', (der) => new X509Certificate(der).toString());

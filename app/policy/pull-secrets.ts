@@ -1,5 +1,5 @@
 /** The `pullSecrets` section, and the names that the controller and its manifests agree on. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { namespaceName, objectName, patternSet } from './fields.ts';
 import { NAME, PREFIX, TLS_SECRET } from './names.ts';
@@ -42,5 +42,5 @@ export function scopeOf({ namespaces }: PullSecret): string {
 }
 
 export function fingerprint(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
+  return hash('sha256', JSON.stringify(value)).slice(0, 32);
 }

@@ -1,5 +1,5 @@
 /** The `twoStep` section, and whom and what it guards. The rule and the gate are both made from these lists. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { duration, namespaceName } from './fields.ts';
 import { PREFIX } from './names.ts';
@@ -106,7 +106,7 @@ export function standingOf(
 export function enrolmentName(user: string): string {
   const words = user.toLowerCase().match(/[a-z0-9]+/g) ?? ['user'];
   const slug = words.join('-').slice(0, 36).replace(/-$/, '');
-  return `two-step-${slug}-${createHash('sha256').update(user).digest('hex').slice(0, 16)}`;
+  return `two-step-${slug}-${hash('sha256', user).slice(0, 16)}`;
 }
 
 export function isEnrolmentName(secretName: string): boolean {

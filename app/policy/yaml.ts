@@ -4,9 +4,9 @@ import { EVENT_ID, YAMLException, getScalarValue, parseEvents, type Event } from
 
 export type FieldPath = readonly PropertyKey[];
 
-/** UTF-8, or whatever a byte-order mark says. */
+/** UTF-8, or whatever a byte-order mark says. Lines end in `\n`, however an editor or Git wrote them. */
 export function decodeText(bytes: Uint8Array): string {
-  return legacyHookDecode(bytes, 'utf-8');
+  return legacyHookDecode(bytes, 'utf-8').replace(/\r\n?/g, '\n');
 }
 
 /** Deeper than any real file is indented. */
@@ -88,7 +88,7 @@ export function offsetOf(source: string, events: readonly Event[], root: number,
 }
 
 export function lineAt(source: string, offset: number): number {
-  return source.slice(0, offset).split(/\r\n?|\n/).length;
+  return source.slice(0, offset).split('\n').length;
 }
 
 /** The index of the first event after the node that starts at `index`. */

@@ -1,5 +1,5 @@
 /** Answers a registry's challenge: with the login itself for Basic, and with a token from its service for Bearer. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as z from 'zod';
 import { NAME } from '../policy/names.ts';
@@ -42,7 +42,7 @@ export class Authorizer {
 
   /** Rejects if the registry does not let this login in. */
   async send(url: URL, call: Call, access: Access): Promise<Reply> {
-    const key = createHash('sha256').update(JSON.stringify(access)).digest('base64');
+    const key = hash('sha256', JSON.stringify(access));
     const kept = this.#grants.settled(key);
     let grant = await kept;
     let reply = await this.transport.send(url, { ...call, authorization: grant?.authorization });

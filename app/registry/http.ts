@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { createSecureContext, rootCertificates } from 'node:tls';
+import { MaxBufferError, getStreamAsBuffer } from 'get-stream';
 import type { ImagePolicy } from '../policy/images.ts';
 import { NAME } from '../policy/names.ts';
 
@@ -117,13 +118,10 @@ export function statusError({ url, status, headers }: Reply): RegistryError {
   return new RegistryError(message + advice, status, seconds > 0 ? seconds * 1000 : undefined);
 }
 
-async function read(response: IncomingMessage, { maxBytes }: Call): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBytes) throw new RegistryError(`sent an answer over the limit of ${maxBytes / 1024} KiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+function read(response: IncomingMessage, { maxBytes }: Call): Promise<Buffer> {
+  return getStreamAsBuffer(response, { maxBuffer: maxBytes }).catch((error: unknown) => {
+    throw error instanceof MaxBufferError
+      ? new RegistryError(`sent an answer over the limit of ${maxBytes / 1024} KiB`)
+      : error;
+  });
 }

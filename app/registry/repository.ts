@@ -1,5 +1,5 @@
 /** One repository, read as the OCI distribution specification says. What is asked for by digest is checked against it. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { GRAMMAR, splitAt } from '../policy/image.ts';
 import type { Access, Authorizer } from './authorizer.ts';
@@ -134,5 +134,5 @@ function checked(body: Buffer, digest: string): Buffer {
 }
 
 function digestOf(body: Buffer, algorithm: string): string {
-  return `${algorithm}:${createHash(algorithm).update(body).digest('hex')}`;
+  return `${algorithm}:${hash(algorithm, body)}`;
 }

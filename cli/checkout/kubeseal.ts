@@ -1,5 +1,5 @@
 /** Seals Secrets with the real kubeseal, for the cluster's public sealing certificate. */
-import { X509Certificate, createHash } from 'node:crypto';
+import { X509Certificate, hash } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../app/policy/config-file.ts';
@@ -16,7 +16,7 @@ export const EXAMPLE_SUBJECT = `CN=${NAME} example`;
 export const SEALED_FOR = `${PREFIX}sealed-for`;
 
 export function sealedFor(namespace: string, name: string): string {
-  return `sha256:${createHash('sha256').update(`${namespace}/${name}`).digest('hex').slice(0, 16)}`;
+  return `sha256:${hash('sha256', `${namespace}/${name}`).slice(0, 16)}`;
 }
 
 export function kubeseal(certificate: string): Backend {

@@ -32,7 +32,7 @@ export function readCommitted(): Committed | undefined {
   return {
     commit: askGit(root, 'rev-parse', '--short', 'HEAD')!.trim(),
     // As bytes, since it may be UTF-16.
-    policyText: decodeText(policy.stdout).replace(/\r\n?/g, '\n'),
+    policyText: decodeText(policy.stdout),
     manifests,
     namespace: manifests.find(({ kind }) => kind === 'Namespace')?.metadata.name,
   };

@@ -3,7 +3,8 @@ import { createReadStream, readFileSync, readdirSync, realpathSync, statSync } f
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { getSystemErrorMap } from 'node:util';
-import { InputError, messageOf } from '../../app/policy/errors.ts';
+import { MaxBufferError, getStreamAsBuffer } from 'get-stream';
+import { messageOf } from '../../app/policy/errors.ts';
 import { decodeText } from '../../app/policy/yaml.ts';
 
 export const STDIN = 'stdin';
@@ -38,7 +39,7 @@ export async function* readInputs(paths: readonly string[]): AsyncGenerator<Inpu
       }
       if (seen.size === seen.add(realpathSync.native(file)).size) return;
       if (stats.isFile()) {
-        if (stats.size > MAX_BYTES) throw new InputError(TOO_LARGE);
+        if (stats.size > MAX_BYTES) return yield { file, message: TOO_LARGE };
         return yield { file, named, text: decodeText(readFileSync(file)) };
       }
       for (const name of readdirSync(file).sort()) {
@@ -61,18 +62,11 @@ export async function* readInputs(paths: readonly string[]): AsyncGenerator<Inpu
 }
 
 async function readStream(stream: Readable): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_BYTES) throw new InputError(TOO_LARGE);
-    chunks.push(chunk);
-  }
-  return decodeText(Buffer.concat(chunks));
+  return decodeText(await getStreamAsBuffer(stream, { maxBuffer: MAX_BYTES }));
 }
 
 function causeOf(error: unknown): string {
-  if (error instanceof InputError) return error.message;
+  if (error instanceof MaxBufferError) return TOO_LARGE;
   const [, cause = messageOf(error)] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno!) ?? [];
   return `cannot be read: ${cause}.`;
 }

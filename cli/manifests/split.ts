@@ -8,7 +8,7 @@ export interface Piece {
 
 export function* splitFile(file: string): Generator<Piece> {
   // kubectl also ends a line, and so a comment, at three characters that no editor counts as a line's end.
-  const text = file.replace(/\r\n?/g, '\n').replace(/[\u0085\u2028\u2029]/g, '\r');
+  const text = file.replace(/[\u0085\u2028\u2029]/g, '\r');
   let start = 0;
   let line = 1;
   const cut = (end: number, resume: number): Piece => {

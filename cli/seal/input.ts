@@ -1,6 +1,7 @@
 /** Reads what `seal` is given. No message here quotes the input, which is secret. */
 import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
+import { MaxBufferError, getStreamAsBuffer } from 'get-stream';
 import { YAMLException, loadAll } from 'js-yaml';
 import * as z from 'zod';
 import { InputError, messageOf, quote } from '../../app/policy/errors.ts';
@@ -150,19 +151,15 @@ function parse(text: string, file: string): unknown {
 
 async function read(file: string): Promise<Buffer> {
   if (file === '-' && process.stdin.isTTY) console.error('Reading standard input. End it with Ctrl-D.');
-  const chunks: Buffer[] = [];
-  let size = 0;
   try {
-    for await (const chunk of (file === '-'
-      ? process.stdin
-      : createReadStream(file)) as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > MAX_BYTES) throw new Error('it is over the limit of 1 MiB for a Secret');
-      chunks.push(chunk);
-    }
+    return await getStreamAsBuffer(file === '-' ? process.stdin : createReadStream(file), {
+      maxBuffer: MAX_BYTES,
+    });
   } catch (error) {
-    throw new InputError(`${labelOf(file)} cannot be read: ${messageOf(error)}.`);
+    const cause =
+      error instanceof MaxBufferError ? 'it is over the limit of 1 MiB for a Secret' : messageOf(error);
+    throw new InputError(`${labelOf(file)} cannot be read: ${cause}.`);
   }
-  return Buffer.concat(chunks);
 }
 
 function asItIs(file: string): string {

@@ -25,7 +25,7 @@ export function plaintextFindings(root: string, generated: Changes): Finding[] {
     if (!existsSync(file) || !lstatSync(file).isFile()) return [];
     if (lstatSync(file).size > MAX_BYTES)
       return [warning(`${path}: is over 32 MiB, and was not searched for secrets.`)];
-    const text = readText(file).replace(/\r\n?/g, '\n');
+    const text = readText(file);
     const found = PRIVATE_KEY.test(text)
       ? 'a private key'
       : text !== generated[path] && !NOT_A_MANIFEST.test(path) && secretIn(text);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { ConfigMap } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import { NAME } from '../../app/policy/names.ts';
@@ -9,9 +9,9 @@ import { keptForOldPods } from './pruning.ts';
 /** Named by its content, so that a change rolls the pods before the gate follows in the next wave. */
 export class PolicyMap extends ConfigMap {
   constructor(scope: Construct, id: string, { policyText, settings }: Installation) {
-    const hash = createHash('sha256').update(policyText).digest('hex').slice(0, 10);
+    const name = `${NAME}-policy-${hash('sha256', policyText).slice(0, 10)}`;
     super(scope, id, {
-      metadata: keptForOldPods(metadataFor('configuration', `${NAME}-policy-${hash}`, settings.namespace)),
+      metadata: keptForOldPods(metadataFor('configuration', name, settings.namespace)),
       immutable: true,
       data: { 'policy.yaml': policyText },
     });

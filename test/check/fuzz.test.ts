@@ -121,13 +121,15 @@ describe('the policy reader', () => {
 });
 
 describe('the manifest reader', () => {
+  const manifestsOf = (text) => [...manifestsIn(decodeText(Buffer.from(text)))];
+
   test('gives objects and faults with lines in the file, and a broken document hides no later one', () => {
     const texts = [dump(LIST), JSON.stringify(LIST, null, 1), podText('nginx')];
     const inputs = fc.oneof(...texts.map(mistyped), misshapen(LIST), noise);
     fc.assert(
       fc.property(inputs, (text) => {
         const lines = `${text}\n`.split(/\r\n?|\n/).length;
-        const read = [...manifestsIn(`${text}\n---\n${podText('quay.io/x', 'last')}`)];
+        const read = manifestsOf(`${text}\n---\n${podText('quay.io/x', 'last')}`);
         const last = read.pop();
         expect([last.name, last.lineOf(['spec', 'containers', 0, 'image'])]).toEqual(['last', lines + 8]);
         for (const one of read) expect(one.line ?? one.lineOf(['spec'])).toBeLessThanOrEqual(lines);
@@ -143,7 +145,7 @@ describe('the manifest reader', () => {
         const items = chosen.map((kind, index) => workload(kind, [`a/first-${index}`, `a/second-${index}`]));
         const documents = listed ? [{ ...LIST, items }] : items;
         const text = save(documents.map((one) => dump(one, options)).join('---\n'));
-        const read = [...manifestsIn(text)];
+        const read = manifestsOf(text);
         expect(read.map(({ object }) => object)).toEqual(items);
         for (const { object, workload: kind, lineOf } of read) {
           for (const { image, field } of imagesIn(object, kind)) {

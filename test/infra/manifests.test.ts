@@ -1,3 +1,4 @@
+import { decodeText } from '../../app/policy/yaml.ts';
 import { synthesize } from '../rig/manifests.ts';
 
 const POLICY = 'images: { allow: [gcr.io] }\nannotate: true';
@@ -27,7 +28,7 @@ test('a change of policy rolls the pods', () => {
   const mounted = (policy) => find('Deployment', policy).spec.template.spec.volumes[0].configMap.name;
   expect(mounted(POLICY)).toBe(find('ConfigMap').metadata.name);
   expect(mounted(POLICY.replace('gcr', 'quay'))).not.toBe(mounted(POLICY));
-  expect(mounted(POLICY.replace('\n', '\r\n'))).toBe(mounted(POLICY));
+  expect(mounted(decodeText(Buffer.from(POLICY.replace('\n', '\r\n'))))).toBe(mounted(POLICY));
 });
 
 test('two replicas roll with none unavailable, under no fixed user id, on the port that private GKE opens', () => {
