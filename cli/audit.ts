@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { connect } from '../app/cluster/client.ts';
 import { auditByOwner } from './audit/owners.ts';
 import { namespacesOption } from './audit/reading.ts';
-import { contextOption, installedPolicy, onlineOption, policyOption } from './options.ts';
+import { chosenRegistry, contextOption, installedPolicy, onlineOption, policyOption } from './options.ts';
 import { formatReport, outputOption, type Format } from './report/formats.ts';
 import { exitCodeOf } from './report/report.ts';
 
@@ -39,7 +39,7 @@ export function define(command: Command): void {
 
 async function audit({ policy: file, context, namespace, output, online, strict }: Options): Promise<void> {
   const policy = installedPolicy(file);
-  const registry = online ? (await import('../app/registry/online.ts')).onlineRegistry(policy) : undefined;
+  const registry = await chosenRegistry(policy, online);
   const report = {
     ...(await auditByOwner(connect(context), { policy, registry, namespaces: namespace })),
     strict,

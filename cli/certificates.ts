@@ -3,9 +3,9 @@ import 'reflect-metadata';
 import { KeyObject, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
+import { DAY_MS } from '../app/policy/fields.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-const DAY_MS = 86_400_000;
 /** Allows for a cluster whose clock is behind ours. */
 const BACKDATE_MS = 3_600_000;
 

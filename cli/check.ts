@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { survey } from './manifests/survey.ts';
-import { installedPolicy, onlineOption, parseNamespace, policyOption } from './options.ts';
+import { chosenRegistry, installedPolicy, onlineOption, parseNamespace, policyOption } from './options.ts';
 import { formatReport, outputOption, type Format } from './report/formats.ts';
 import { exitCodeOf } from './report/report.ts';
 
@@ -39,9 +39,7 @@ export function define(command: Command): void {
 
 async function check(paths: string[], { output, strict, ...options }: Options): Promise<void> {
   const policy = installedPolicy(options.policy);
-  const registry = options.online
-    ? (await import('../app/registry/online.ts')).onlineRegistry(policy)
-    : undefined;
+  const registry = await chosenRegistry(policy, options.online);
   const report = { ...(await survey(paths, { ...options, policy, registry, now: Date.now() })), strict };
   process.stdout.write(await formatReport(report, output));
   process.exitCode = exitCodeOf(report);

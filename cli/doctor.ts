@@ -3,6 +3,7 @@ import { connect, hasCode, type Cluster } from '../app/cluster/client.ts';
 import { InputError, Refusal } from '../app/policy/errors.ts';
 import { NAME } from '../app/policy/names.ts';
 import pkg from '../package.json' with { type: 'json' };
+import { printable } from '../app/policy/printable.ts';
 import { nameOf, unreachable } from './audit/reading.ts';
 import { checkAccess } from './doctor/access.ts';
 import { checkBundle, checkExpiry } from './doctor/certificates.ts';
@@ -15,7 +16,6 @@ import { unchecked, type Result, type Status } from './doctor/result.ts';
 import { askReplicas } from './doctor/served.ts';
 import { checkVersions } from './doctor/versions.ts';
 import { contextOption, parseNamespace } from './options.ts';
-import { printable } from './report/report.ts';
 import { terminalColours } from './report/text.ts';
 
 const colors = terminalColours();

@@ -3,16 +3,10 @@ import { join } from 'node:path';
 import { Option, type Command } from 'commander';
 import { readText } from '../app/policy/config-file.ts';
 import { InputError, Refusal } from '../app/policy/errors.ts';
+import { POLICY_FILE } from '../app/policy/names.ts';
 import { runsPods } from '../infra/hosting.ts';
 import { parseInstallation } from '../infra/installation.ts';
-import {
-  CA_BUNDLE,
-  NEXT_PAIR,
-  POLICY_FILE,
-  SEALING_CERTIFICATE,
-  SERVED_PAIR,
-  SETTINGS_FILE,
-} from '../infra/layout.ts';
+import { CA_BUNDLE, NEXT_PAIR, SEALING_CERTIFICATE, SERVED_PAIR, SETTINGS_FILE } from '../infra/layout.ts';
 import { isExample, readIfThere } from '../infra/sealed.ts';
 import { SECRET_SOURCES, settingsFields } from '../infra/settings.ts';
 import { ENFORCE_FLAG, auditBeforeInit } from './audit/before-init.ts';

@@ -6,9 +6,10 @@ import * as z from 'zod';
 import { parseConfig, readText } from '../app/policy/config-file.ts';
 import { InputError } from '../app/policy/errors.ts';
 import { namespaceName } from '../app/policy/fields.ts';
-import { NAME } from '../app/policy/names.ts';
+import { NAME, POLICY_FILE } from '../app/policy/names.ts';
 import { loadPolicy, policyFromWhitelist, type Policy } from '../app/policy/policy.ts';
-import { POLICY_FILE, SETTINGS_FILE } from '../infra/layout.ts';
+import type { ImageRegistry } from '../app/rules/image-registry.ts';
+import { SETTINGS_FILE } from '../infra/layout.ts';
 
 export function policyOption(): Option {
   return new Option('--policy <file>', `the rules (default: ${POLICY_FILE})`);
@@ -20,6 +21,11 @@ export function contextOption(): Option {
 
 export function onlineOption(): Option {
   return new Option('--online', 'ask registries, to verify signatures and resolve digests');
+}
+
+/** The client loads only when it is asked for. */
+export async function chosenRegistry(policy: Policy, online = false): Promise<ImageRegistry | undefined> {
+  return online ? (await import('../app/registry/online.ts')).onlineRegistry(policy) : undefined;
 }
 
 export function parseNamespace(text: string): string {

@@ -1,12 +1,14 @@
 import type { Command } from 'commander';
 import { InputError } from '../app/policy/errors.ts';
+import { POLICY_FILE } from '../app/policy/names.ts';
 import { runsPods } from '../infra/hosting.ts';
 import { readInstallation, type Installation } from '../infra/installation.ts';
-import { ARGOCD, MANIFESTS, POLICY_FILE, SEALED } from '../infra/layout.ts';
+import { ARGOCD, MANIFESTS, SEALED } from '../infra/layout.ts';
 import { readIfThere } from '../infra/sealed.ts';
 import { requireRoot, type Changes } from './checkout/checkout.ts';
 import { askGit } from './checkout/programs.ts';
 import { synthesize } from './checkout/synth.ts';
+import { counted } from './report/report.ts';
 import { certificateFindings } from './verify/certificates.ts';
 import { error, warning, type Finding } from './verify/finding.ts';
 import { plaintextFindings } from './verify/plaintext.ts';
@@ -43,9 +45,7 @@ function verify({ allowExample }: { allowExample?: boolean }): void {
   for (const { level, text } of findings) console.log(`${level}: ${text}`);
 
   const errors = findings.filter(({ level }) => level === 'error').length;
-  console.log(
-    errors > 0 ? `Not safe to push: ${errors} ${errors === 1 ? 'error' : 'errors'}.` : 'Safe to push.',
-  );
+  console.log(errors > 0 ? `Not safe to push: ${counted(errors, 'error')}.` : 'Safe to push.');
   if (errors > 0) process.exitCode = 1;
 }
 

@@ -1,8 +1,9 @@
 /** Everything that the manifests are made from. */
 import { join } from 'node:path';
 import { readText } from '../app/policy/config-file.ts';
+import { POLICY_FILE } from '../app/policy/names.ts';
 import { parsePolicy, type Policy } from '../app/policy/policy.ts';
-import { CA_BUNDLE, DISTRUSTED, POLICY_FILE, SETTINGS_FILE } from './layout.ts';
+import { CA_BUNDLE, DISTRUSTED, SETTINGS_FILE } from './layout.ts';
 import { isExample, readIfThere } from './sealed.ts';
 import { parseSettings, type Settings } from './settings.ts';
 

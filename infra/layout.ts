@@ -1,7 +1,6 @@
 /** Where things are kept in a checkout, from its root. */
 import { TLS_SECRET } from '../app/policy/names.ts';
 
-export const POLICY_FILE = 'policy.yaml';
 export const SETTINGS_FILE = 'infra/settings.yaml';
 
 export const MANIFESTS = 'infra/manifests';

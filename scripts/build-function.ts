@@ -14,10 +14,10 @@ import {
   hashOf,
   type FunctionConfig,
 } from '../app/policy/function-config.ts';
-import { NAME } from '../app/policy/names.ts';
+import { NAME, POLICY_FILE } from '../app/policy/names.ts';
 import { parsePolicy } from '../app/policy/policy.ts';
 import { hostingSettings } from '../infra/hosting.ts';
-import { POLICY_FILE, SETTINGS_FILE } from '../infra/layout.ts';
+import { SETTINGS_FILE } from '../infra/layout.ts';
 import { BUNDLE } from './bundle.ts';
 
 const BOOTSTRAP = 'scf_bootstrap';

@@ -2,9 +2,9 @@
 import type { KubernetesObject, V1Secret } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { messageOf } from '../policy/errors.ts';
-import { SCOPE_ANNOTATION, ownerName, scopeOf, type PullSecret } from '../policy/pull-secrets.ts';
+import { PULL_TYPES, SCOPE_ANNOTATION, ownerName, scopeOf, type PullSecret } from '../policy/pull-secrets.ts';
 import { hasCode, type Cluster } from './client.ts';
-import { PULL_TYPES, clashEvent, copyMetadata, summarize, type Seen } from './copy.ts';
+import { clashEvent, copyMetadata, summarize, type Seen } from './copy.ts';
 import { Watch } from './watch.ts';
 import { WorkQueue } from './work-queue.ts';
 

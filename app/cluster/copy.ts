@@ -1,15 +1,12 @@
 /** One copy of a pull secret: how it is marked, and the little that we remember of it. */
 import type { CoreV1Event, V1ObjectMeta, V1Secret } from '@kubernetes/client-node';
 import { NAME, PREFIX } from '../policy/names.ts';
-import { fingerprint, ownerName, type PullSecret } from '../policy/pull-secrets.ts';
+import { PULL_TYPES, fingerprint, ownerName, type PullSecret } from '../policy/pull-secrets.ts';
 
 /** Its value is tied to the copy's namespace, so a clone that someone makes of a copy is not taken for ours. */
 const COPY_ANNOTATION = `${PREFIX}copy`;
 
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
-
-/** The kubelet pulls with no other type, so a Secret of another is listed by mistake and must not spread. */
-export const PULL_TYPES = ['kubernetes.io/dockerconfigjson', 'kubernetes.io/dockercfg'];
 
 /** A Secret that has an entry's name. */
 export interface Seen {

@@ -1,7 +1,7 @@
 /** Finds what runs in a cluster, or will run again without anyone's doing, and who owns it. */
 import pLimit from 'p-limit';
 import { MIRROR_POD_ANNOTATION } from '../policy/names.ts';
-import { POD, TEMPLATE_KINDS, type WorkloadKind } from '../policy/workloads.ts';
+import { POD, TEMPLATE_KINDS, apiVersionOf, type WorkloadKind } from '../policy/workloads.ts';
 import { withValue } from '../rules/objects.ts';
 import { hasCode, type Cluster } from './client.ts';
 import { listAll, pagesOf, type PageOptions } from './pages.ts';
@@ -154,7 +154,7 @@ function describe(object: LiveObject, kind: WorkloadKind, owners: Map<string, Re
   const controller = mirroredBy ? undefined : controllerOf(object.metadata);
   const owner = controller
     ? (owners.get(controller.uid) ?? controller)
-    : { apiVersion: kind.group ? `${kind.group}/v1` : 'v1', kind: kind.kind, name, uid };
+    : { apiVersion: apiVersionOf(kind), kind: kind.kind, name, uid };
   if (controller && kind !== POD) owners.set(uid, owner);
   return { kind, namespace, object: withoutEndedDebugging(object), owner, mirroredBy };
 }

@@ -1,11 +1,11 @@
 /** The `audit` section. */
 import * as z from 'zod';
-import { duration } from './fields.ts';
+import { DAY_MS, duration } from './fields.ts';
 
 /** Each audit lists every pod, which is heavy for the API server. */
 const SHORTEST_MS = 10_000;
 /** Well within the 24 days that a timer can wait. */
-const LONGEST_MS = 7 * 86_400_000;
+const LONGEST_MS = 7 * DAY_MS;
 
 const interval = duration
   .refine((ms) => ms >= SHORTEST_MS && ms <= LONGEST_MS, 'must be from 10s to 7d.')

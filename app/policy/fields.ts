@@ -37,7 +37,8 @@ export const objectName = z
 /** People who write Kubernetes YAML also spell these `yes` and `off`. */
 export const flag = z.union([z.boolean(), z.stringbool()], 'must be true or false.');
 
-const UNITS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+export const DAY_MS = 86_400_000;
+const UNITS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
 const DURATION = 'must be a duration with a unit, such as 90s, 5m or 1h30m.';
 
 /** In milliseconds. */

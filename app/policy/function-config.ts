@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { parseConfig } from './config-file.ts';
 import { InputError } from './errors.ts';
 import { namespaceName } from './fields.ts';
+import { POLICY_FILE } from './names.ts';
 import type { Policy } from './policy.ts';
 
 export const FUNCTION_CONFIG = 'function.json';
@@ -26,7 +27,7 @@ export function hashOf(text: string): string {
 
 /** The segment of each webhook's URL that tells which policy the gate holds. Comments and layout do not count. */
 export function gateName(policyText: string, namespace: string): string {
-  const values = parseConfig(z.unknown(), policyText, 'policy.yaml');
+  const values = parseConfig(z.unknown(), policyText, POLICY_FILE);
   return `policy-${hashOf(JSON.stringify([namespace, values])).slice(-12)}`;
 }
 

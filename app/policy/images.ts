@@ -1,6 +1,6 @@
 /** The `images` section, and what it says about one image. Rules, the gate and the loader all ask here. */
 import * as z from 'zod';
-import { namespaceName, pattern, patternSet, registryHost } from './fields.ts';
+import { DAY_MS, namespaceName, pattern, patternSet, registryHost } from './fields.ts';
 import { DOCKER_HUB, parseImage, type Image, type Malformed } from './image.ts';
 import { PatternSet } from './pattern.ts';
 import { followMirrors, trustFields } from './trust.ts';
@@ -67,5 +67,5 @@ export function shortHostOf(images: ImagePolicy | undefined): string {
 
 /** The first moment, in epoch milliseconds, at which an exception no longer holds. */
 export function expiryOf({ until }: Exception): number {
-  return until === undefined ? Infinity : Date.parse(until) + 86_400_000;
+  return until === undefined ? Infinity : Date.parse(until) + DAY_MS;
 }

@@ -10,7 +10,7 @@ export interface Mirror {
   readonly to: Pattern;
 }
 
-export class Mirrors {
+class Mirrors {
   /** Without those that map a pattern to itself, which only keep it out of a wider mirror. */
   readonly moves: readonly Mirror[];
   readonly targets: readonly Pattern[];

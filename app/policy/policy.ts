@@ -5,7 +5,7 @@ import { parseConfig, readText } from './config-file.ts';
 import { InputError } from './errors.ts';
 import { flag, namespaceName } from './fields.ts';
 import { imagesSection } from './images.ts';
-import { NAME } from './names.ts';
+import { NAME, POLICY_FILE } from './names.ts';
 import { parsePattern } from './pattern.ts';
 import { pullSecretsSection } from './pull-secrets.ts';
 import { checkSidecars, sidecarsSection } from './sidecars.ts';
@@ -39,7 +39,7 @@ export function loadPolicy(file: string, ownNamespace: string = NAME): Policy {
   return parsePolicy(readText(file), file, ownNamespace);
 }
 
-export function parsePolicy(source: string, file = 'policy.yaml', ownNamespace: string = NAME): Policy {
+export function parsePolicy(source: string, file = POLICY_FILE, ownNamespace: string = NAME): Policy {
   const policy = parseConfig(policySchema, source, file);
   return {
     ...policy,

@@ -7,6 +7,11 @@ import { NAME, PREFIX, TLS_SECRET } from './names.ts';
 /** On an entry's owner: the `scopeOf` that entry in the newest policy. */
 export const SCOPE_ANNOTATION = `${PREFIX}scope`;
 
+export const DOCKER_CONFIG = { type: 'kubernetes.io/dockerconfigjson', key: '.dockerconfigjson' };
+export const LEGACY_DOCKER_CONFIG = { type: 'kubernetes.io/dockercfg', key: '.dockercfg' };
+/** The kubelet pulls with no other type, so a Secret of another is listed by mistake and must not spread. */
+export const PULL_TYPES = [DOCKER_CONFIG.type, LEGACY_DOCKER_CONFIG.type];
+
 const pullSecret = z.strictObject({
   name: objectName
     .refine((name) => name !== TLS_SECRET, "is the webhook's private key, which must never be copied.")

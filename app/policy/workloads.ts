@@ -26,6 +26,17 @@ export const WORKLOAD_KINDS: readonly WorkloadKind[] = [POD, ...TEMPLATE_KINDS];
 
 export const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'] as const;
 
+export function apiVersionOf({ group }: WorkloadKind): string {
+  return group ? `${group}/v1` : 'v1';
+}
+
+/** As RBAC and a webhook's rules list them. */
+export function resourcesByGroup(kinds: readonly WorkloadKind[]): [group: string, resources: string[]][] {
+  const groups = new Map<string, string[]>();
+  for (const { group, resource } of kinds) groups.set(group, [...(groups.get(group) ?? []), resource]);
+  return [...groups];
+}
+
 export function workloadKind({ group, kind }: { group: string; kind: string }): WorkloadKind | undefined {
   return WORKLOAD_KINDS.find((known) => known.kind === kind && known.group === group);
 }

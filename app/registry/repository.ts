@@ -1,7 +1,7 @@
 /** One repository, read as the OCI distribution specification says. What is asked for by digest is checked against it. */
 import { hash } from 'node:crypto';
 import * as z from 'zod';
-import { GRAMMAR, splitAt } from '../policy/image.ts';
+import { DIGEST, splitAt } from '../policy/image.ts';
 import type { Access, Authorizer } from './authorizer.ts';
 import { RegistryError, statusError, type Reply } from './http.ts';
 import { readJson } from './json.ts';
@@ -21,8 +21,6 @@ const MANIFEST_TYPES = [
   'application/vnd.oci.image.manifest.v1+json',
   'application/vnd.docker.distribution.manifest.v2+json',
 ].join(', ');
-
-export const DIGEST = new RegExp(`^${GRAMMAR.digest}$`);
 
 const descriptor = z.object({
   mediaType: z.string().default(''),

@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Histogram } from 'prom-client';
 import type { Image } from '../policy/image.ts';
+import { DOCKER_CONFIG, LEGACY_DOCKER_CONFIG } from '../policy/pull-secrets.ts';
 import { PULL_SECRET_DIRECTORY } from '../policy/trust.ts';
 import type { ImageRegistry } from '../rules/image-registry.ts';
 import type { Runtime } from '../runtime.ts';
@@ -43,8 +44,8 @@ export function mountedLogins({ policy, log }: Pick<Runtime, 'policy' | 'log'>, 
       .map(({ name }) => name);
 
   function read(secret: string, image: Image): Login | [] {
-    const [current, legacy] = ['.dockerconfigjson', '.dockercfg'].map((name) => {
-      const file = join(directory, secret, name);
+    const [current, legacy] = [DOCKER_CONFIG, LEGACY_DOCKER_CONFIG].map(({ key }) => {
+      const file = join(directory, secret, key);
       return existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
     }) as [string, string];
     const entries = readJson(dockerConfig, current)?.auths ?? readJson(auths, legacy);

@@ -2,10 +2,11 @@
 import { bundleFromJSON } from '@sigstore/bundle';
 import { crypto, dsse } from '@sigstore/core';
 import * as z from 'zod';
+import { DIGEST } from '../policy/image.ts';
 import type { PublicKey } from '../policy/pem.ts';
 import type { Signing } from '../rules/image-registry.ts';
 import { readJson } from './json.ts';
-import { DIGEST, type Descriptor } from './repository.ts';
+import type { Descriptor } from './repository.ts';
 
 export const SIMPLE_SIGNING = 'application/vnd.dev.cosign.simplesigning.v1+json';
 export const BUNDLE = 'application/vnd.dev.sigstore.bundle';

@@ -78,8 +78,18 @@ export async function admit(
   };
 }
 
-export function isDenied({ findings }: Verdict): boolean {
-  return findings.some(({ mode }) => mode === 'enforce');
+export const CONSEQUENCES = { enforce: 'denied', warn: 'warned', audit: 'audited' } as const;
+export type Standing = (typeof CONSEQUENCES)[Mode] | 'allowed';
+
+/** The gravest consequence among the findings. */
+export function standingOf({ findings }: { readonly findings: readonly RuledFinding[] }): Standing {
+  if (findings.length === 0) return 'allowed';
+  if (findings.some(({ mode }) => mode === 'enforce')) return 'denied';
+  return findings.some(({ mode }) => mode === 'warn') ? 'warned' : 'audited';
+}
+
+export function isDenied(verdict: Verdict): boolean {
+  return standingOf(verdict) === 'denied';
 }
 
 function faultFinding(error: unknown): Finding {

@@ -2,7 +2,7 @@
  * The verdict on creating an object, and on the Pods that would follow from it. The cluster never changes a
  * workload's template, but it changes and judges each Pod made from it, so `check` and `audit` look that far ahead.
  */
-import { POD, type WorkloadKind } from '../policy/workloads.ts';
+import { POD, workloadKind, type WorkloadKind } from '../policy/workloads.ts';
 import { formatPath, type FieldPath } from '../policy/yaml.ts';
 import { admit, type RuledFinding, type Verdict } from './engine.ts';
 import { Unreadable, fieldsAt, isFields, valueAt, type Fields } from './objects.ts';
@@ -14,8 +14,14 @@ export interface Foresight extends Verdict {
   readonly pod?: { readonly before: Fields; readonly after: Fields };
 }
 
+export interface Creation extends Pick<AdmissionRequest, 'kind' | 'namespace' | 'name' | 'object'> {
+  /** For the mirror of a static pod, the node that runs it. */
+  readonly mirroredBy?: string;
+}
+
 /** Each finding's field is in the object as it was written. */
-export async function foresee(request: AdmissionRequest, context: Context): Promise<Foresight> {
+export async function foresee(creation: Creation, context: Context): Promise<Foresight> {
+  const request = requestFor(creation);
   const own = await admit(request, context, 'workloads');
   const workload = workloadIn(request);
   if (workload === POD) {
@@ -50,6 +56,24 @@ export async function foresee(request: AdmissionRequest, context: Context): Prom
     changedBy: [...own.changedBy, ...pods.changedBy],
     unchecked: [...new Set([...own.unchecked, ...pods.unchecked])],
     pod: pods.object && { before: pod, after: pods.object },
+  };
+}
+
+function requestFor({ kind, namespace, name, object, mirroredBy }: Creation): AdmissionRequest {
+  return {
+    uid: '',
+    operation: 'CREATE',
+    kind,
+    resource: { group: kind.group, resource: workloadKind(kind)?.resource ?? '' },
+    subResource: '',
+    namespace,
+    name,
+    userInfo: mirroredBy
+      ? { username: `system:node:${mirroredBy}`, groups: ['system:nodes'], extra: {} }
+      : { username: '', groups: [], extra: {} },
+    dryRun: true,
+    object,
+    oldObject: undefined,
   };
 }
 

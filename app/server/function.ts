@@ -8,6 +8,7 @@ import { destination, type Logger } from 'pino';
 import { readText } from '../policy/config-file.ts';
 import { InputError, messageOf } from '../policy/errors.ts';
 import { checkForFunction, functionConfig, type FunctionConfig } from '../policy/function-config.ts';
+import { POLICY_FILE } from '../policy/names.ts';
 import { parsePolicy } from '../policy/policy.ts';
 import { createApp } from './app.ts';
 import { openDoor } from './function-door.ts';
@@ -25,7 +26,7 @@ export interface HostedApp {
 
 export async function startFunction(configFile: string): Promise<HostedApp> {
   const config = readConfig(configFile);
-  const policy = parsePolicy(config.policy, 'policy.yaml', config.namespace);
+  const policy = parsePolicy(config.policy, POLICY_FILE, config.namespace);
   checkForFunction(policy, config.tokenHashes);
   if (policy.twoStep) await findKubeconfig();
 

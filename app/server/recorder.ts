@@ -1,14 +1,12 @@
 /** Counts every review, and logs each one that did more than pass. Objects never reach the log. */
 import { Counter, Histogram } from 'prom-client';
 import type { Phase } from '../policy/names.ts';
-import { isDenied, type Verdict } from '../rules/engine.ts';
+import { standingOf, type Verdict } from '../rules/engine.ts';
 import { isFields } from '../rules/objects.ts';
 import type { AdmissionRequest } from '../rules/rule.ts';
 import type { Runtime } from '../runtime.ts';
 
 const FINDINGS_LOGGED = 20;
-
-type Result = 'denied' | 'warned' | 'audited' | 'changed' | 'allowed';
 
 export interface Recorder {
   reviewed(
@@ -46,7 +44,8 @@ export function createRecorder({ log, metrics }: Runtime): Recorder {
   return {
     refused: (code) => refusals.inc({ code }),
     reviewed(phase, uid, request, verdict, ms) {
-      const result = resultOf(verdict);
+      const standing = standingOf(verdict);
+      const result = standing === 'allowed' && verdict.object ? 'changed' : standing;
       durations.observe({ phase, result }, ms / 1000);
       if (result === 'allowed' && Object.keys(verdict.audit).length === 0) return;
       for (const { rule, mode } of verdict.findings) findings.inc({ rule, mode });
@@ -61,13 +60,6 @@ export function createRecorder({ log, metrics }: Runtime): Recorder {
       log.info(line, result);
     },
   };
-}
-
-function resultOf(verdict: Verdict): Result {
-  if (isDenied(verdict)) return 'denied';
-  if (verdict.findings.some(({ mode }) => mode === 'warn')) return 'warned';
-  if (verdict.findings.length > 0) return 'audited';
-  return verdict.object ? 'changed' : 'allowed';
 }
 
 function identify(request: AdmissionRequest): Record<string, unknown> {

@@ -4,6 +4,7 @@
  */
 import { X509Certificate } from 'node:crypto';
 import { InputError } from '../../app/policy/errors.ts';
+import { DAY_MS } from '../../app/policy/fields.ts';
 import { NAME, TLS_SECRET } from '../../app/policy/names.ts';
 import { CA_BUNDLE, NEXT_PAIR, SERVED_PAIR } from '../../infra/layout.ts';
 import { CERTIFICATE_NOTE, EXAMPLE_NOTE, parseStored, readIfThere, type Stored } from '../../infra/sealed.ts';
@@ -14,6 +15,8 @@ import type { Store } from './secrets.ts';
 export const SERVED_DAYS = 365;
 /** It waits for up to a year, and is then served for one. */
 export const NEXT_DAYS = 2 * SERVED_DAYS;
+/** How long before something ends `verify` and `doctor` warn of it. */
+export const NOTICE_DAYS = 30;
 
 export interface Pair {
   /** Of its file. */
@@ -97,7 +100,7 @@ export function formatBundle(cas: readonly (X509Certificate | undefined)[]): str
 }
 
 export function daysLeft({ validTo }: X509Certificate): number {
-  return (Date.parse(validTo) - Date.now()) / 86_400_000;
+  return (Date.parse(validTo) - Date.now()) / DAY_MS;
 }
 
 export function expiryDate({ validTo }: X509Certificate): string {

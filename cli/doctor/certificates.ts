@@ -1,14 +1,12 @@
 /** The bundle against the served certificate, and what is about to end. */
+import { DAY_MS } from '../../app/policy/fields.ts';
 import { expiryOf } from '../../app/policy/images.ts';
 import { NAME, TLS_SECRET } from '../../app/policy/names.ts';
-import { parseBundle } from '../checkout/pairs.ts';
+import { NOTICE_DAYS, parseBundle } from '../checkout/pairs.ts';
 import { counted } from '../report/report.ts';
 import type { Live } from './live.ts';
 import { failed, ok, skipped, unknown, warning, type Result } from './result.ts';
 import { bundlesOf, type Served } from './served.ts';
-
-const DAY_MS = 86_400_000;
-const NOTICE_DAYS = 30;
 
 export function checkBundle(live: Live, { answers, silences }: Served): Result[] {
   const unseen = silences.map(({ name, cause }) =>

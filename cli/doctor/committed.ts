@@ -2,8 +2,9 @@
 import { spawnSync } from 'node:child_process';
 import { CORE_SCHEMA, loadAll } from 'js-yaml';
 import { InputError, messageOf } from '../../app/policy/errors.ts';
+import { POLICY_FILE } from '../../app/policy/names.ts';
 import { decodeText } from '../../app/policy/yaml.ts';
-import { MANIFESTS, POLICY_FILE } from '../../infra/layout.ts';
+import { MANIFESTS } from '../../infra/layout.ts';
 import { findRoot } from '../checkout/checkout.ts';
 import { askGit } from '../checkout/programs.ts';
 

@@ -1,5 +1,6 @@
 /** Whether the cluster holds what Git holds: the policy, the gate that is compiled from it, and the image. */
 import type { V1Deployment } from '@kubernetes/client-node';
+import { POLICY_FILE } from '../../app/policy/names.ts';
 import { formatPath, type FieldPath } from '../../app/policy/yaml.ts';
 import { isFields } from '../../app/rules/objects.ts';
 import type { Committed, Manifest } from './committed.ts';
@@ -22,7 +23,7 @@ export function checkDrift(live: Live, committed?: Committed): Result[] {
 function* policyFaults(live: Live, { commit, policyText, manifests }: Committed): Generator<Result> {
   const deployment = manifests.find(({ kind }) => kind === 'Deployment') as V1Deployment | undefined;
   if (!deployment) return;
-  const holdsPolicy = ({ data }: Manifest): boolean => isFields(data) && data['policy.yaml'] === policyText;
+  const holdsPolicy = ({ data }: Manifest): boolean => isFields(data) && data[POLICY_FILE] === policyText;
   if (!manifests.some(holdsPolicy)) {
     yield failed(
       `In commit ${commit}, infra/manifests/ was not made from policy.yaml.`,

@@ -2,7 +2,7 @@
 import type { V1ConfigMap, V1Deployment, V1Pod, V1ValidatingWebhook } from '@kubernetes/client-node';
 import { hasCode, type Cluster } from '../../app/cluster/client.ts';
 import { listAll } from '../../app/cluster/pages.ts';
-import { NAME } from '../../app/policy/names.ts';
+import { NAME, POLICY_FILE } from '../../app/policy/names.ts';
 import { parsePolicy, type Policy } from '../../app/policy/policy.ts';
 import { LABELS } from '../../infra/metadata.ts';
 import type { Committed } from './committed.ts';
@@ -59,7 +59,7 @@ export async function readLive(
   const mounted = map
     ? await find<V1ConfigMap>(cluster, `/api/v1/namespaces/${namespace}/configmaps/${map}`)
     : undefined;
-  const policyText = mounted?.data?.['policy.yaml'];
+  const policyText = mounted?.data?.[POLICY_FILE];
   return {
     cluster,
     namespace,
@@ -89,7 +89,7 @@ async function find<Found>(cluster: Cluster, path: string): Promise<Found | unde
 /** A policy for another version may not load here. The checks that need it say so, and the rest go on. */
 function readable(text: string | undefined, namespace: string): Policy | undefined {
   try {
-    return text === undefined ? undefined : parsePolicy(text, 'policy.yaml', namespace);
+    return text === undefined ? undefined : parsePolicy(text, POLICY_FILE, namespace);
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 /** The rights that get around admission. Only RBAC can keep them from anyone. */
-import { NAME, TLS_SECRET } from '../../app/policy/names.ts';
+import { NAME, NAMESPACE_NAME_LABEL, TLS_SECRET } from '../../app/policy/names.ts';
 import { WORKLOAD_KINDS } from '../../app/policy/workloads.ts';
 import { CONFIGURATION_KINDS, type Live } from './live.ts';
 
@@ -35,7 +35,7 @@ const RUN_PODS: readonly Right[] = [
 export function waysAround({ namespace, policy, webhooks }: Live): WayAround[] {
   const exempt = policy?.exemptNamespaces.filter((name) => name !== namespace) ?? [];
   const selectsByLabel = webhooks.some(({ namespaceSelector }) =>
-    namespaceSelector?.matchExpressions?.some(({ key }) => key !== 'kubernetes.io/metadata.name'),
+    namespaceSelector?.matchExpressions?.some(({ key }) => key !== NAMESPACE_NAME_LABEL),
   );
   return [
     clusterWide('change the webhook configurations', {

@@ -1,9 +1,9 @@
 /** Shows our mutations as a unified diff of the object, and of the Pods that it would make. */
 import { FILE_HEADERS_ONLY, createTwoFilesPatch } from 'diff';
 import { dump } from 'js-yaml';
+import { printable } from '../../app/policy/printable.ts';
 import type { Foresight } from '../../app/rules/foresee.ts';
 import type { Fields } from '../../app/rules/objects.ts';
-import { printable } from '../report/report.ts';
 
 /** The time to find a diff grows with the square of its length. */
 const MAX_LINES = 2000;

@@ -4,7 +4,7 @@
  */
 import { closest } from 'fastest-levenshtein';
 import { quote } from '../../app/policy/errors.ts';
-import { WORKLOAD_KINDS, type WorkloadKind } from '../../app/policy/workloads.ts';
+import { WORKLOAD_KINDS, apiVersionOf, type WorkloadKind } from '../../app/policy/workloads.ts';
 import { formatPath, type FieldPath } from '../../app/policy/yaml.ts';
 import { Unreadable, fieldsAt, isFields, listAt, textAt, type Fields } from '../../app/rules/objects.ts';
 import { imagesIn } from '../../app/rules/pods.ts';
@@ -61,8 +61,8 @@ export function holdsPods(object: Fields): boolean {
 }
 
 function checkWorkload(object: Fields, workload: WorkloadKind): void {
-  const { group, kind, specPath } = workload;
-  const served = group ? `${group}/v1` : 'v1';
+  const { kind, specPath } = workload;
+  const served = apiVersionOf(workload);
   if (object.apiVersion !== served || object.kind !== kind) {
     const written = `${quote(String(object.kind))} in ${quote(String(object.apiVersion))}`;
     throw new Misshapen(['apiVersion'], `no cluster serves ${written}. Write ${kind} in ${served}.`);

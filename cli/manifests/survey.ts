@@ -1,7 +1,7 @@
 /** Turns paths into a report. Whatever is not read is a fault or is counted as skipped, so nothing passes unseen. */
 import { basename } from 'node:path';
 import { foresee } from '../../app/rules/foresee.ts';
-import type { AdmissionRequest, Context } from '../../app/rules/rule.ts';
+import type { Context } from '../../app/rules/rule.ts';
 import { titleOf, type Fault, type Report, type Result } from '../report/report.ts';
 import { STDIN, readInputs } from './files.ts';
 import { manifestsIn, type FileFault, type Manifest } from './manifests.ts';
@@ -67,15 +67,11 @@ export async function survey(paths: readonly string[], options: SurveyOptions): 
 }
 
 async function resultOf(manifest: Manifest, file: string, options: SurveyOptions): Promise<Result> {
-  const { apiVersion, kind, name, lineOf } = manifest;
+  const { apiVersion, group, kind, name, object, lineOf } = manifest;
   const { policy, registry, now } = options;
   const namespace = manifest.namespace || options.namespace;
-  const verdict = await foresee(creationOf(manifest, namespace), {
-    policy,
-    registry,
-    now,
-    deadline: Infinity,
-  });
+  const creation = { kind: { group, kind }, namespace, name, object };
+  const verdict = await foresee(creation, { policy, registry, now, deadline: Infinity });
   const { findings, changedBy, unchecked } = verdict;
   const result = {
     apiVersion,
@@ -92,23 +88,7 @@ async function resultOf(manifest: Manifest, file: string, options: SurveyOptions
     unchecked,
   };
   if (!options.diff || changedBy.length === 0) return result;
-  return { ...result, diff: (await import('./diff.ts')).diffOf(titleOf(result), manifest.object, verdict) };
-}
-
-function creationOf({ group, kind, name, workload, object }: Manifest, namespace: string): AdmissionRequest {
-  return {
-    uid: '',
-    operation: 'CREATE',
-    kind: { group, kind },
-    resource: { group, resource: workload?.resource ?? '' },
-    subResource: '',
-    namespace,
-    name,
-    userInfo: { username: '', groups: [], extra: {} },
-    dryRun: true,
-    object,
-    oldObject: undefined,
-  };
+  return { ...result, diff: (await import('./diff.ts')).diffOf(titleOf(result), object, verdict) };
 }
 
 /** A broken file might be a manifest, unless it is JSON with comments, such as an editor's settings. */

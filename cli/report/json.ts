@@ -1,6 +1,7 @@
 /** For scripts. docs/check.md describes the fields. */
 import { formatPath } from '../../app/policy/yaml.ts';
-import { notesOf, standingOf, tally, type Report } from './report.ts';
+import { standingOf } from '../../app/rules/engine.ts';
+import { notesOf, tally, type Report } from './report.ts';
 
 export function write(report: Report): string {
   const { checked, faults, skipped = [] } = report;

@@ -1,8 +1,9 @@
 /** JUnit XML, for CI: a suite for each file or namespace, a case for each object, and an error for unread input. */
 import { XMLBuilder } from 'fast-xml-parser';
 import { NAME } from '../../app/policy/names.ts';
-import type { Fault, Report, Result } from './report.ts';
-import { CONSEQUENCES, notesOf, prefixOf, printable, standingOf, titleOf } from './report.ts';
+import { printable } from '../../app/policy/printable.ts';
+import { CONSEQUENCES, standingOf } from '../../app/rules/engine.ts';
+import { notesOf, prefixOf, titleOf, type Fault, type Report, type Result } from './report.ts';
 
 interface Case {
   readonly $name: string;

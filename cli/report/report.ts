@@ -1,7 +1,5 @@
 /** What `check` and `audit` found. Every format is written from this. */
-import type { RuledFinding } from '../../app/rules/engine.ts';
-
-export { printable } from '../../app/policy/printable.ts';
+import { standingOf, type RuledFinding, type Standing } from '../../app/rules/engine.ts';
 
 export interface Place {
   readonly file: string;
@@ -49,16 +47,6 @@ export interface Report {
   /** Whether a finding in `warn` or `audit` mode fails the run too. */
   readonly strict?: boolean;
 }
-
-export type Standing = 'denied' | 'warned' | 'audited' | 'allowed';
-
-export function standingOf({ findings }: Result): Standing {
-  if (findings.length === 0) return 'allowed';
-  if (findings.some(({ mode }) => mode === 'enforce')) return 'denied';
-  return findings.some(({ mode }) => mode === 'warn') ? 'warned' : 'audited';
-}
-
-export const CONSEQUENCES = { enforce: 'denied', warn: 'warned', audit: 'audited' } as const;
 
 export function tally({ results }: Report): Record<Exclude<Standing, 'allowed'>, number> {
   const count = (standing: Standing): number => results.filter((one) => standingOf(one) === standing).length;

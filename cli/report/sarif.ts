@@ -3,7 +3,8 @@ import { isAbsolute, normalize, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { NAME } from '../../app/policy/names.ts';
 import pkg from '../../package.json' with { type: 'json' };
-import { notesOf, printable, titleOf, type Report, type Result } from './report.ts';
+import { printable } from '../../app/policy/printable.ts';
+import { notesOf, titleOf, type Report, type Result } from './report.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
 const LEVELS = { enforce: 'error', warn: 'warning', audit: 'note' } as const;
@@ -13,17 +14,17 @@ export function write(report: Report): string {
     result.findings.map(({ rule, mode, message, remedy, line }) => ({
       ruleId: rule,
       level: LEVELS[mode],
-      message: messageOf(`${titleOf(result)}: ${message}${remedy ? `. ${remedy}` : ''}`),
+      message: sarifText(`${titleOf(result)}: ${message}${remedy ? `. ${remedy}` : ''}`),
       locations: [{ ...inFile(result.file, line ?? result.line), ...inCluster(result) }],
     })),
   );
   const notifications = [
     ...report.faults.map(({ file, line, message }) => ({
       level: 'error',
-      message: messageOf(message),
+      message: sarifText(message),
       locations: file === undefined ? undefined : [inFile(file, line)],
     })),
-    ...notesOf(report).map((note) => ({ level: 'note', message: messageOf(note) })),
+    ...notesOf(report).map((note) => ({ level: 'note', message: sarifText(note) })),
   ];
   const rules = [...new Set(results.map(({ ruleId }) => ruleId))].map((id) => ({
     id,
@@ -41,7 +42,7 @@ export function write(report: Report): string {
 }
 
 /** In SARIF, `[text](target)` is a link and `{0}` a placeholder. */
-function messageOf(text: string): { text: string } {
+function sarifText(text: string): { text: string } {
   const plain = printable(text).replace(/[{}]/g, '$&$&');
   return { text: plain.includes('](') ? plain.replace(/[\\[\]]/g, '\\$&') : plain };
 }

@@ -1,7 +1,8 @@
 /** For people: a line for each finding, which editors can jump to, and the counts last. */
 import picocolors from 'picocolors';
-import type { Report, Result } from './report.ts';
-import { CONSEQUENCES, counted, notesOf, prefixOf, printable, tally, titleOf } from './report.ts';
+import { printable } from '../../app/policy/printable.ts';
+import { CONSEQUENCES } from '../../app/rules/engine.ts';
+import { counted, notesOf, prefixOf, tally, titleOf, type Report, type Result } from './report.ts';
 
 type Colours = ReturnType<typeof picocolors.createColors>;
 

@@ -6,19 +6,17 @@ import { YAMLException, loadAll } from 'js-yaml';
 import * as z from 'zod';
 import { InputError, messageOf, quote } from '../../app/policy/errors.ts';
 import { normalHost } from '../../app/policy/image.ts';
+import { DOCKER_CONFIG, LEGACY_DOCKER_CONFIG } from '../../app/policy/pull-secrets.ts';
 import { decodeText } from '../../app/policy/yaml.ts';
 import type { PlainSecret } from '../checkout/secrets.ts';
-
-export const PULL_SECRET_TYPE = 'kubernetes.io/dockerconfigjson';
-const PULL_SECRET_KEY = '.dockerconfigjson';
 
 /** A Secret holds 1 MiB, and its manifest may carry that twice, encoded. */
 const MAX_BYTES = 4 * 2 ** 20;
 
 /** The API server refuses a Secret of these types without these keys, long after the push. */
 const REQUIRED_KEYS = new Map([
-  [PULL_SECRET_TYPE, [PULL_SECRET_KEY]],
-  ['kubernetes.io/dockercfg', ['.dockercfg']],
+  [DOCKER_CONFIG.type, [DOCKER_CONFIG.key]],
+  [LEGACY_DOCKER_CONFIG.type, [LEGACY_DOCKER_CONFIG.key]],
   ['kubernetes.io/tls', ['tls.crt', 'tls.key']],
   ['kubernetes.io/ssh-auth', ['ssh-privatekey']],
 ]);
@@ -65,18 +63,21 @@ export async function fromFiles(sources: readonly string[]): Promise<Content> {
     files.add(file);
     data.set(key, await read(file));
   }
-  return { type: data.has(PULL_SECRET_KEY) ? PULL_SECRET_TYPE : undefined, data: Object.fromEntries(data) };
+  return {
+    type: data.has(DOCKER_CONFIG.key) ? DOCKER_CONFIG.type : undefined,
+    data: Object.fromEntries(data),
+  };
 }
 
 export function checkShape({ type = '', data }: Content): void {
   const missing = REQUIRED_KEYS.get(type)?.find((key) => !(key in data));
   if (missing) throw new InputError(`A Secret of type ${type} needs the key ${missing}.`);
-  if (type !== PULL_SECRET_TYPE) return;
+  if (type !== DOCKER_CONFIG.type) return;
   try {
-    dockerConfig.parse(JSON.parse(data[PULL_SECRET_KEY]!.toString()));
+    dockerConfig.parse(JSON.parse(data[DOCKER_CONFIG.key]!.toString()));
   } catch {
     throw new InputError(
-      `${PULL_SECRET_KEY} is not a Docker config in plain UTF-8 JSON. Give the file as \`seal NAME FILE\`.`,
+      `${DOCKER_CONFIG.key} is not a Docker config in plain UTF-8 JSON. Give the file as \`seal NAME FILE\`.`,
     );
   }
 }
@@ -128,7 +129,7 @@ function fromDockerConfig(
     );
   }
   const chosen = Object.fromEntries(logins.filter(([address]) => wanted.includes(hostOf(address))));
-  return { type: PULL_SECRET_TYPE, data: { [PULL_SECRET_KEY]: JSON.stringify({ auths: chosen }) } };
+  return { type: DOCKER_CONFIG.type, data: { [DOCKER_CONFIG.key]: JSON.stringify({ auths: chosen }) } };
 }
 
 function hostOf(address: string): string {

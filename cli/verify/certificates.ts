@@ -3,6 +3,7 @@ import type { Installation } from '../../infra/installation.ts';
 import { CA_BUNDLE, DISTRUSTED, NEXT_PAIR, SERVED_PAIR } from '../../infra/layout.ts';
 import { unsealedShape } from '../../infra/sealed.ts';
 import {
+  NOTICE_DAYS,
   daysLeft,
   expiryDate,
   issuerOf,
@@ -15,7 +16,6 @@ import {
 } from '../checkout/pairs.ts';
 import { error, warning, type Finding } from './finding.ts';
 
-const WARNING_DAYS = 30;
 const START_ANEW = 'Restore sealed/ from Git, or run `rotate --fresh`.';
 
 export function certificateFindings(root: string, { settings, distrusted }: Installation): Finding[] {
@@ -56,7 +56,7 @@ function expiry({ certificate }: Pair): Finding[] {
   const days = daysLeft(certificate);
   const date = expiryDate(certificate);
   if (days < 0) return [error(`${SERVED_PAIR}: its certificate expired on ${date}. Run \`rotate\`.`)];
-  if (days > WARNING_DAYS) return [];
+  if (days > NOTICE_DAYS) return [];
   return [
     warning(
       `${SERVED_PAIR}: its certificate expires on ${date}, in ${Math.ceil(days)} days. Run \`rotate\`.`,

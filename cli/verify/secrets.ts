@@ -1,5 +1,6 @@
 /** Will each file in sealed/ become the Secret that it stands for, and is any missing? */
 import { TLS_SECRET } from '../../app/policy/names.ts';
+import { PULL_TYPES } from '../../app/policy/pull-secrets.ts';
 import { isEnrolmentName } from '../../app/policy/two-step.ts';
 import { runsPods } from '../../infra/hosting.ts';
 import type { Installation } from '../../infra/installation.ts';
@@ -9,10 +10,7 @@ import { readStored, storedSecrets, unsealedShape, type Stored } from '../../inf
 import type { Settings } from '../../infra/settings.ts';
 import { SEALED_FOR, sealedFor } from '../checkout/kubeseal.ts';
 import { PLACEHOLDER } from '../checkout/placeholders.ts';
-import { PULL_SECRET_TYPE } from '../seal/input.ts';
 import { error, warning, type Finding } from './finding.ts';
-
-const PULL_SECRET_TYPES = [PULL_SECRET_TYPE, 'kubernetes.io/dockercfg'];
 
 export function secretFindings(root: string, installation: Installation): Finding[] {
   const { settings, policy } = installation;
@@ -104,7 +102,7 @@ function pullSecretFindings(name: string, secrets: readonly Stored[]): Finding[]
   if (!secret)
     return [error(`${secretFile(name)}: is missing, and the pull secret ${name} is needed. ${remedy}`)];
   const { type = 'Opaque' } = unsealedShape(secret);
-  return PULL_SECRET_TYPES.includes(type)
+  return PULL_TYPES.includes(type)
     ? []
     : [error(`${secret.file}: is used as a pull secret, and its type is ${type}. ${remedy}`)];
 }

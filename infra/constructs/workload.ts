@@ -1,7 +1,7 @@
 import { ApiObject, Duration, JsonPatch, Size } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
-import { CERT_DIRECTORY, NAME, TLS_SECRET } from '../../app/policy/names.ts';
+import { CERT_DIRECTORY, NAME, POLICY_FILE, TLS_SECRET } from '../../app/policy/names.ts';
 import type { SecretMount } from '../features/feature.ts';
 import { LABELS, metadataFor } from '../metadata.ts';
 import type { Settings } from '../settings.ts';
@@ -90,7 +90,7 @@ function containerFor({ image, port }: Settings): kplus.ContainerProps {
     image,
     // A cold cluster comes back even while its registry is down.
     imagePullPolicy: kplus.ImagePullPolicy.IF_NOT_PRESENT,
-    args: ['serve', `--policy=${POLICY_DIRECTORY}/policy.yaml`, `--port=${port}`],
+    args: ['serve', `--policy=${POLICY_DIRECTORY}/${POLICY_FILE}`, `--port=${port}`],
     ports: [{ name: 'https', number: port }],
     envVariables: {
       POD_NAME: kplus.EnvValue.fromFieldRef(kplus.EnvFieldPaths.POD_NAME),

@@ -1,18 +1,14 @@
 import { DOCKER_HUB } from '../../app/policy/image.ts';
 import type { ImagePolicy } from '../../app/policy/images.ts';
 import type { Pattern } from '../../app/policy/pattern.ts';
-import { POD, TEMPLATE_KINDS } from '../../app/policy/workloads.ts';
+import { POD, TEMPLATE_KINDS, resourcesByGroup } from '../../app/policy/workloads.ts';
 import { allowlistGate } from '../gate/allowlist.ts';
 import { fits } from '../gate/cel.ts';
 import { POD_IMAGE_RULES, ruleFor, scopesByMode } from '../gate/selectors.ts';
 import type { Entry, Feature } from './feature.ts';
 
-const TEMPLATE_RULES = [...new Set(TEMPLATE_KINDS.map(({ group }) => group))].map((group) =>
-  ruleFor(
-    ['CREATE', 'UPDATE'],
-    group,
-    TEMPLATE_KINDS.filter((kind) => kind.group === group).map(({ resource }) => resource),
-  ),
+const TEMPLATE_RULES = resourcesByGroup(TEMPLATE_KINDS).map((group) =>
+  ruleFor(['CREATE', 'UPDATE'], ...group),
 );
 
 const TOO_LONG =

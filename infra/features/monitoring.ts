@@ -4,7 +4,7 @@ import { ApiObject } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import { load } from 'js-yaml';
-import { NAME } from '../../app/policy/names.ts';
+import { NAME, NAMESPACE_NAME_LABEL } from '../../app/policy/names.ts';
 import { runsPods } from '../hosting.ts';
 import type { Installation } from '../installation.ts';
 import { LABELS, metadataFor, type Metadata } from '../metadata.ts';
@@ -46,7 +46,7 @@ function addServiceMonitor(scope: Construct, installation: Installation): void {
 }
 
 function admitPrometheus(scope: Construct, { settings }: Installation): void {
-  const matchLabels = { 'kubernetes.io/metadata.name': settings.monitoring!.prometheusNamespace };
+  const matchLabels = { [NAMESPACE_NAME_LABEL]: settings.monitoring!.prometheusNamespace };
   const ports = [{ protocol: 'TCP', port: k8s.IntOrString.fromNumber(settings.port) }];
   new k8s.KubeNetworkPolicy(scope, 'metrics-ingress', {
     metadata: metadataFor('workload', `${NAME}-metrics`, settings.namespace),

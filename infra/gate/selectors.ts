@@ -1,9 +1,8 @@
 /** The part of the gate that costs the API server almost nothing: rules and namespace selectors. */
 import type { k8s } from 'cdk8s-plus-27';
 import type { Mode } from '../../app/policy/images.ts';
+import { NAMESPACE_NAME_LABEL } from '../../app/policy/names.ts';
 import type { Policy } from '../../app/policy/policy.ts';
-
-const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** Every way in which a pod can gain an image. */
 export const POD_IMAGE_RULES = [ruleFor(['CREATE', 'UPDATE'], '', ['pods', 'pods/ephemeralcontainers'])];
@@ -20,11 +19,11 @@ export function ruleFor(operations: string[], group: string, resources: string[]
 }
 
 export function onlyNamespaces(names: readonly string[]): k8s.LabelSelectorRequirement[] {
-  return [{ key: NAME_LABEL, operator: 'In', values: [...new Set(names)].sort() }];
+  return [{ key: NAMESPACE_NAME_LABEL, operator: 'In', values: [...new Set(names)].sort() }];
 }
 
 export function exceptNamespaces(names: readonly string[]): k8s.LabelSelectorRequirement[] {
-  return [{ key: NAME_LABEL, operator: 'NotIn', values: [...new Set(names)].sort() }];
+  return [{ key: NAMESPACE_NAME_LABEL, operator: 'NotIn', values: [...new Set(names)].sort() }];
 }
 
 /** The namespaces that enforce, which fail closed, and those that only warn or audit, which never deny. */

@@ -66,6 +66,6 @@ export function reportRatio(
   report(title, ratios, 'x', target, `${round(median(ours))} against ${round(median(theirs))} ${unit}`);
 }
 
-export function round(value: number) {
+function round(value: number) {
   return Number(value.toPrecision(3));
 }

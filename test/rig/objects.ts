@@ -7,7 +7,7 @@ import { openReview, readRequest } from '../../app/server/admission-review.ts';
 
 export const DIGEST = `sha256:${'ab'.repeat(32)}`;
 
-export function podSpec(images: string | string[], more = {}) {
+function podSpec(images: string | string[], more = {}) {
   return {
     containers: [images].flat().map((image, index) => ({ name: index ? `app-${index}` : 'app', image })),
     ...more,

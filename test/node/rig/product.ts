@@ -28,7 +28,7 @@ export async function sync(cluster, objects) {
   await settle(cluster);
 }
 
-export function rolledOut(cluster) {
+function rolledOut(cluster) {
   return eventually(async () => {
     const { metadata, spec, status } = await cluster.get(DEPLOYMENT);
     const { replicas } = spec;
