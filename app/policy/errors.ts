@@ -5,7 +5,9 @@ export class InputError extends Error {}
 export class Refusal extends Error {}
 
 export function messageOf(error: unknown): string {
-  return error instanceof Object && 'message' in error ? String(error.message) : String(error);
+  const { message = error, errors } = Object(error) as { message?: unknown; errors?: unknown };
+  // A connection that failed on each of a host's addresses has no message of its own.
+  return message === '' && Array.isArray(errors) ? errors.map(messageOf).join('; ') : String(message);
 }
 
 /** Shows a user's text on one line: quoted, with anything but plain ASCII escaped, and cut if it is long. */

@@ -1,6 +1,7 @@
 /** The look-ups that rules ask for: shared, cached, limited for each registry, and ended in time. */
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { messageOf } from '../policy/errors.ts';
 import { DOCKER_HUB, type Image } from '../policy/image.ts';
 import type { ImagePolicy } from '../policy/images.ts';
 import type { Asker, ImageRegistry, Signing } from '../rules/image-registry.ts';
@@ -133,12 +134,13 @@ function named(host: string, error: unknown): RegistryError {
   if (error instanceof RegistryError) {
     return new RegistryError(`the registry ${host} ${error.message}`, error.status, error.retryAfterMs);
   }
-  const { code = '', message } = error as NodeJS.ErrnoException;
+  const { code = '' } = error as NodeJS.ErrnoException;
+  const message = messageOf(error);
   const cause =
     code === 'EPROTO' || code.startsWith('ERR_SSL')
       ? 'it does not speak TLS as expected; for plain HTTP, list it under images.insecureRegistries'
       : /CERT|SIGNATURE/.test(code)
         ? `${message}; a private CA belongs under images.registryAuthorities`
-        : message || code;
+        : message;
   return new RegistryError(`the registry ${host} could not be asked: ${cause}`);
 }

@@ -60,14 +60,8 @@ async function requireNamespace(cluster: Cluster, name: string): Promise<void> {
 
 export function unreachable(cluster: Cluster, error: unknown): InputError {
   const remedy = hasCode(error, 401) ? 'Log in again' : 'Check that kubectl reaches it';
-  // A refusal on each of several addresses has a code and no message.
-  const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
-  return new InputError(
-    `${nameOf(cluster)} cannot be read: ${cause}. ${remedy}, or choose another --context.`,
-    {
-      cause: error,
-    },
-  );
+  const message = `${nameOf(cluster)} cannot be read: ${messageOf(error)}. ${remedy}, or choose another --context.`;
+  return new InputError(message, { cause: error });
 }
 
 export function nameOf({ config, server }: Cluster): string {
