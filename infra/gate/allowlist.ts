@@ -8,12 +8,11 @@ import { mirroredPatterns, verifiedPatterns } from '../../app/policy/trust.ts';
 import { POD, type WorkloadKind } from '../../app/policy/workloads.ts';
 import { allOf, anyOf, bind, isOneOf, matches, not } from './cel.ts';
 import { fullName, isCovered, isCoveredHere, isWellFormed, namesRegistry } from './image-names.ts';
-import { allNewImages, withSpec } from './pod-images.ts';
+import { allNewImages, isPlainPod, withSpec } from './pod-images.ts';
 import { shortcutFor } from './shortcut.ts';
 
 /** Of the API server's 1,000,000. The shortcut may have spent the rest. */
 const BUDGET = 780_000;
-const SHORTCUT_CONTAINERS = 48;
 
 export function allowlistGate(images: ImagePolicy, kinds: readonly WorkloadKind[]): string {
   const pod = kinds.includes(POD);
@@ -28,21 +27,9 @@ export function allowlistGate(images: ImagePolicy, kinds: readonly WorkloadKind[
     anyOf(
       shortcut === undefined
         ? 'false'
-        : withSpec('object', kinds, (spec) => plainPodPasses(spec, judged('c.image', shortcut))),
+        : withSpec('object', kinds, (spec) => isPlainPod(spec, judged('c.image', shortcut))),
       allNewImages(kinds, judged('i', hasGoodSource('i', images, doubted)), BUDGET),
     ),
-  );
-}
-
-/** The common pod: a few containers, and no image anywhere else. */
-function plainPodPasses(spec: string, passes: string): string {
-  const all = (list: string, most: number): string =>
-    `size(${spec}.${list}) <= ${most} && ${spec}.${list}.all(c, has(c.image) && ${passes})`;
-  return allOf(
-    all('containers', SHORTCUT_CONTAINERS),
-    anyOf(`!has(${spec}.initContainers)`, all('initContainers', SHORTCUT_CONTAINERS / 4)),
-    `!has(${spec}.ephemeralContainers)`,
-    anyOf(`!has(${spec}.volumes)`, `${spec}.volumes.all(v, !has(v.image))`),
   );
 }
 

@@ -1,11 +1,11 @@
 /** Joins the changes that features make to pods into as few mutating entries as their failure policies allow. */
-import { modeIn, shortHostOf } from '../../app/policy/images.ts';
+import { shortHostOf } from '../../app/policy/images.ts';
 import { MIRROR_POD_ANNOTATION } from '../../app/policy/names.ts';
 import type { Policy } from '../../app/policy/policy.ts';
 import type { Entry, PodChange } from '../features/feature.ts';
 import { allOf, anyOf, fits, isOneOf, not, text } from './cel.ts';
 import { isPlainlyElsewhere } from './elsewhere.ts';
-import { POD_IMAGE_RULES, exceptNamespaces, ruleFor, scopesByMode } from './selectors.ts';
+import { POD_IMAGE_RULES, exceptNamespaces, inOtherMode, ruleFor, scopesByMode } from './selectors.ts';
 
 const TOO_LONG =
   'The conditions for changing pods are more than one CEL expression can carry, so the gate steps aside: every ' +
@@ -80,10 +80,6 @@ function anyChange(
 
 function enforcesHere({ images }: Policy): string {
   if (!images) return 'false';
-  const enforces = images.mode === 'enforce';
-  const others = [...images.namespaces.keys()].filter(
-    (name) => (modeIn(images, name) === 'enforce') !== enforces,
-  );
-  const isOther = isOneOf('request.namespace', others);
-  return enforces ? not(isOther) : isOther;
+  const isOther = isOneOf('request.namespace', inOtherMode(images));
+  return images.mode === 'enforce' ? not(isOther) : isOther;
 }

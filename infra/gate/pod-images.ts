@@ -9,6 +9,8 @@ import { MAX_NAME_LENGTH, fullName, isCovered } from './image-names.ts';
 const CHANGE_BUDGET = 220_000;
 /** Each new image is compared with each old one. */
 const MAX_IMAGES = 250;
+/** The longest lists of a plain pod. They keep a shortcut within its share of the limit on cost. */
+const PLAIN_POD = { containers: 48, initContainers: 12, volumes: 192 };
 
 /** The value of `use` on the pod's spec within `root`, which is of one of these kinds. */
 export function withSpec(
@@ -19,6 +21,23 @@ export function withSpec(
   const paths = [...new Set(kinds.map(({ specPath }) => [root, ...specPath].join('.')))];
   const spec = paths.reduce((rest, path) => `has(${path.split('.', 3).join('.')}) ? ${path} : ${rest}`);
   return paths.length === 1 ? use(spec) : `[${spec}].map(s, ${use('s')})[0]`;
+}
+
+/** Whether this is the common pod, with a few containers and no image elsewhere, and `passes` holds for each `c.image`. */
+export function isPlainPod(spec: string, passes: string): string {
+  const all = (field: keyof typeof PLAIN_POD, condition: string): string => {
+    const list = `${spec}.${field}`;
+    return anyOf(
+      `!has(${list})`,
+      allOf(`size(${list}) <= ${PLAIN_POD[field]}`, `${list}.all(c, ${condition})`),
+    );
+  };
+  return allOf(
+    all('containers', allOf('has(c.image)', passes)),
+    all('initContainers', allOf('has(c.image)', passes)),
+    all('volumes', '!has(c.image)'),
+    `!has(${spec}.ephemeralContainers)`,
+  );
 }
 
 /**

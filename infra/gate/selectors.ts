@@ -1,6 +1,6 @@
 /** The part of the gate that costs the API server almost nothing: rules and namespace selectors. */
 import type { k8s } from 'cdk8s-plus-27';
-import type { Mode } from '../../app/policy/images.ts';
+import { modeIn, type ImagePolicy, type Mode } from '../../app/policy/images.ts';
 import { NAMESPACE_NAME_LABEL } from '../../app/policy/names.ts';
 import type { Policy } from '../../app/policy/policy.ts';
 
@@ -33,14 +33,17 @@ export function scopesByMode({ images, exemptNamespaces }: Policy): Scope[] {
     mode === 'enforce'
       ? { suffix: '', failurePolicy: 'Fail', namespaces }
       : { suffix: '-lenient', failurePolicy: 'Ignore', namespaces };
-  const enforces = images.mode === 'enforce';
-  const others = [...images.namespaces]
-    .filter(
-      ([name, { mode }]) => mode && (mode === 'enforce') !== enforces && !exemptNamespaces.includes(name),
-    )
-    .map(([name]) => name);
+  const others = inOtherMode(images).filter((name) => !exemptNamespaces.includes(name));
   return [
     scope(images.mode, exceptNamespaces([...exemptNamespaces, ...others])),
-    ...(others.length > 0 ? [scope(enforces ? 'warn' : 'enforce', onlyNamespaces(others))] : []),
+    ...(others.length > 0
+      ? [scope(images.mode === 'enforce' ? 'warn' : 'enforce', onlyNamespaces(others))]
+      : []),
   ];
+}
+
+/** The namespaces that enforce while the cluster does not, or the other way round. */
+export function inOtherMode(images: ImagePolicy): string[] {
+  const enforces = images.mode === 'enforce';
+  return [...images.namespaces.keys()].filter((name) => (modeIn(images, name) === 'enforce') !== enforces);
 }
