@@ -34,6 +34,6 @@ export default defineConfig(
   forbid('app/cluster', ['server', 'infra', 'cli']),
   forbid('app/registry', ['server', 'infra', 'cli']),
   forbid('app/server', ['infra', 'cli']),
-  forbid('infra', ['rules', 'server', 'cluster', 'registry', 'cli']),
+  forbid('infra', ['server', 'cluster', 'registry', 'cli']),
   forbid('cli', []),
 );

@@ -71,10 +71,22 @@ export type Step = (
   context: Context,
 ) => Outcome | undefined | Promise<Outcome | undefined>;
 
+/** The requests that the API server sends for a rule, outside the exempt namespaces. They fail in an outage. */
+export interface Gate {
+  readonly operations: readonly AdmissionRequest['operation'][];
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly resources: readonly string[];
+  /** CEL that is true wherever the rule may object or change something. An error in it is a denial. */
+  readonly condition?: string;
+}
+
 export interface Rule extends Partial<Readonly<Record<Phase, Step>>> {
   readonly name: string;
   /** Rules on `workloads` are skipped in exempt namespaces. */
   readonly subject: Subject;
   /** The consequence of a finding. By default, a denial. */
   readonly mode?: (request: AdmissionRequest, policy: Policy) => Mode;
+  /** Absent where `infra/features/` compiles the rule's gate from the policy. */
+  readonly gate?: (policy: Policy) => Gate | undefined;
 }

@@ -6,6 +6,7 @@ import type { Feature, Needs } from './feature.ts';
 import { leader } from './leader.ts';
 import { monitoring } from './monitoring.ts';
 import { pullSecrets } from './pull-secrets.ts';
+import { ruleGates } from './rule-gates.ts';
 import { sidecars } from './sidecars.ts';
 import { trust } from './trust.ts';
 import { twoStep } from './two-step.ts';
@@ -17,6 +18,7 @@ const FEATURES: readonly Feature[] = [
   sidecars,
   pullSecrets,
   trust,
+  ruleGates,
   audit,
   leader,
   monitoring,

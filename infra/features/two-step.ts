@@ -16,7 +16,7 @@ import {
   type TwoStepPolicy,
 } from '../../app/policy/two-step.ts';
 import { allOf, anyOf, isOneOf, not, text } from '../gate/cel.ts';
-import { exceptNamespaces, onlyNamespaces } from '../gate/selectors.ts';
+import { exceptNamespaces, onlyNamespaces, ruleForAnyVersion } from '../gate/selectors.ts';
 import { runsPods } from '../hosting.ts';
 import { metadataFor } from '../metadata.ts';
 import type { Entry, Feature } from './feature.ts';
@@ -52,8 +52,8 @@ export const twoStep: Feature = ({ settings, policy: { twoStep, ownNamespace } }
       ...entry,
       name: 'two-step',
       rules: [
-        { ...rule(['*'], '*', ['*/*']), scope: 'Namespaced' },
-        rule(['*'], '', ['namespaces', 'namespaces/*']),
+        { ...ruleForAnyVersion(['*'], '*', ['*/*']), scope: 'Namespaced' },
+        ruleForAnyVersion(['*'], '', ['namespaces', 'namespaces/*']),
       ],
       namespaces: onlyNamespaces(guarded),
       condition: callsFor(twoStep, `request.resource.group != ${text(QUESTION_GROUP)}`),
@@ -62,11 +62,11 @@ export const twoStep: Feature = ({ settings, policy: { twoStep, ownNamespace } }
       ...entry,
       name: 'two-step-elsewhere',
       rules: [
-        ...Object.entries(DETOURS).map(([group, resources]) => rule(['*'], group, resources)),
-        rule(WRITES, '', ['secrets']),
+        ...Object.entries(DETOURS).map(([group, resources]) => ruleForAnyVersion(['*'], group, resources)),
+        ruleForAnyVersion(WRITES, '', ['secrets']),
         // The last entry misses these: one is in no namespace, and the other takes its pods' labels.
-        rule(WRITES, '', ['namespaces']),
-        rule(WRITES, 'batch', ['jobs']),
+        ruleForAnyVersion(WRITES, '', ['namespaces']),
+        ruleForAnyVersion(WRITES, 'batch', ['jobs']),
       ],
       namespaces: exceptNamespaces(guarded),
       condition: callsFor(twoStep, isDetour()),
@@ -75,7 +75,7 @@ export const twoStep: Feature = ({ settings, policy: { twoStep, ownNamespace } }
     {
       ...entry,
       name: 'two-step-stray-code',
-      rules: [{ ...rule(WRITES, '*', ['*']), scope: 'Namespaced' }],
+      rules: [{ ...ruleForAnyVersion(WRITES, '*', ['*']), scope: 'Namespaced' }],
       namespaces: exceptNamespaces([...guarded, NODE_LEASES]),
       objectSelector: {
         matchExpressions: CONTROLLER_LABELS.map((key) => ({ key, operator: 'DoesNotExist' })),
@@ -93,10 +93,6 @@ export const twoStep: Feature = ({ settings, policy: { twoStep, ownNamespace } }
     notes: runsPods({ settings }) && settings.apiServerCidrs.length === 0 ? [OPEN_PORT] : [],
   };
 };
-
-function rule(operations: string[], group: string, resources: readonly string[]): k8s.RuleWithOperations {
-  return { operations, apiGroups: [group], apiVersions: ['*'], resources: [...resources], scope: '*' };
-}
 
 /** As `standingOf`: never a machine, a person where `guarded` holds, and anybody else who sends a code. */
 function callsFor(twoStep: TwoStepPolicy, guarded: string): string {

@@ -18,6 +18,14 @@ export function ruleFor(operations: string[], group: string, resources: string[]
   return { operations, apiGroups: [group], apiVersions: ['v1'], resources, scope: 'Namespaced' };
 }
 
+export function ruleForAnyVersion(
+  operations: readonly string[],
+  group: string,
+  resources: readonly string[],
+): k8s.RuleWithOperations {
+  return { ...ruleFor([...operations], group, [...resources]), apiVersions: ['*'], scope: '*' };
+}
+
 export function onlyNamespaces(names: readonly string[]): k8s.LabelSelectorRequirement[] {
   return [{ key: NAMESPACE_NAME_LABEL, operator: 'In', values: [...new Set(names)].sort() }];
 }

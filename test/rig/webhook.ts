@@ -21,6 +21,8 @@ export async function startWebhook({
   port = 0,
   args = [],
   env = {},
+  bin = BIN,
+  launcher = [],
 } = {}) {
   tls ??= await loopbackCertificate();
   const folder = temporaryFolder();
@@ -35,7 +37,8 @@ export async function startWebhook({
     '--tlsKeyfile=tls.key',
     ...args,
   ];
-  const program = start(process.execPath, [...NODE_FLAGS, BIN, 'serve', ...flags], { env, cwd: folder.path });
+  const [command, ...words] = [...launcher, process.execPath, ...NODE_FLAGS, bin, 'serve', ...flags];
+  const program = start(command, words, { env, cwd: folder.path });
   void program.exited.then(folder.remove);
   const logs = () =>
     program.seen.stdout

@@ -1,46 +1,70 @@
-/** Follows "Adding a rule" in a copy of the source. */
+/** Follows "Adding a rule" in a copy of the source, and installs the result in a real API server. */
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startApiServer } from '../rig/api-server.ts';
+import { pointedAt, setWebhooks } from '../rig/manifests.ts';
+import { collectionOf, pod } from '../rig/objects.ts';
 import { ROOT, succeed, temporaryFolder } from '../rig/processes.ts';
+import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
+import { startWebhook } from '../rig/webhook.ts';
 
-const PAGE = readFileSync(join(ROOT, 'CONTRIBUTING.md'), 'utf8');
-
-const TRIAL = `
+const POLICY = 'images: { allow: [docker.io/library], namespaces: { loud: { mode: warn } } }';
+const SYNTH = `
 import { synthesize } from './test/rig/manifests.ts';
-import { pod, verdictOn } from './test/rig/objects.ts';
-const never = pod([], { containers: [{ name: 'app', image: 'nginx', imagePullPolicy: 'Never' }] });
-const effectsOf = async (policy) => [
-  ...(await verdictOn(policy, never)).findings.map(({ message }) => message),
-  ...synthesize(policy).objects.flatMap(({ webhooks = [] }) => webhooks.map(({ name }) => name)),
-];
-console.log(JSON.stringify({ off: await effectsOf(''), on: await effectsOf('requirePull: true') }));
-`;
+console.log(JSON.stringify(synthesize(process.argv[2]).objects));`;
 
-test('the example rule and its gate entry work, and are off without their key', async () => {
-  const copy = temporaryFolder();
-  try {
-    for (const name of ['app', 'infra', 'test/rig', 'package.json'])
-      cpSync(join(ROOT, name), copy.file(name), { recursive: true });
-    symlinkSync(join(ROOT, 'node_modules'), copy.file('node_modules'));
-    for (const [, file, code] of PAGE.matchAll(/^```ts\n\/\/ ((?:app|infra)\S+)\n(.*?)^```/gms))
-      writeFileSync(copy.file(file), code);
-    for (const [, file, list, line, imported] of PAGE.matchAll(
-      /^\| `(\S+\.ts)` +\| `(\w+)` +\| `(.*)`( and)?/gm,
-    )) {
-      const source = readFileSync(copy.file(file), 'utf8').replace(RegExp(`const ${list}\\b.*`), `$&${line}`);
-      writeFileSync(
-        copy.file(file),
-        (imported ? "import { pullPolicy } from './pull-policy.ts';\n" : '') + source,
-      );
-    }
-    writeFileSync(copy.file('trial.ts'), TRIAL);
-    expect(
-      JSON.parse(await succeed(process.execPath, ['--import', 'tsx', 'trial.ts'], { cwd: copy.path })),
-    ).toEqual({
-      off: [],
-      on: ['container "app": image "nginx" is never pulled', 'pull-policy.admission-registry.ydzs.io'],
-    });
-  } finally {
+async function buildWithExample(copy) {
+  for (const name of ['app', 'cli', 'infra', 'scripts', 'test/rig', 'package.json'])
+    cpSync(join(ROOT, name), copy.file(name), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), copy.file('node_modules'));
+  const [, file, code] = /^```ts\n\/\/ (app\S+)\n(.*?)^```/ms.exec(
+    readFileSync(join(ROOT, 'CONTRIBUTING.md'), 'utf8'),
+  );
+  writeFileSync(copy.file(file), code);
+  // A reader of the page may have added it already.
+  const list = readFileSync(copy.file('app/rules/rules.ts'), 'utf8').replace(/^.*pullPolicy.*\n/gm, '');
+  const added = `import { pullPolicy } from './pull-policy.ts';\n${list.replace('];', 'pullPolicy];')}`;
+  writeFileSync(copy.file('app/rules/rules.ts'), added);
+  writeFileSync(copy.file('synth.ts'), SYNTH);
+  const tsx = (...args) => succeed(process.execPath, ['--import', 'tsx', ...args], { cwd: copy.path });
+  await tsx('scripts/build.ts');
+  return JSON.parse(await tsx('synth.ts', POLICY));
+}
+
+describeWith(CLUSTER_TOOLS, 'the example rule', () => {
+  let copy, api, webhook;
+  beforeAll(async () => {
+    copy = temporaryFolder();
+    const objects = await buildWithExample(copy);
+    api = await startApiServer();
+    webhook = await startWebhook({ policy: POLICY, bin: copy.file('dist/main.js') });
+    await api.createNamespaces('loud');
+    await setWebhooks(api, pointedAt(objects, webhook.url, webhook.tls.ca));
+  });
+  afterAll(async () => {
+    await Promise.all([webhook?.stop(), api?.stop()]);
     copy.remove();
+  });
+
+  function create(namespace, imagePullPolicy) {
+    const body = pod([], { containers: [{ name: 'app', image: 'nginx', imagePullPolicy }] });
+    return api.request('POST', `${collectionOf(body, namespace)}?dryRun=All`, { body });
   }
+
+  test('denies or warns, by the mode of the namespace', async () => {
+    const said = expect.stringContaining('is never pulled');
+    expect(await create('default', 'Never')).toMatchObject({ status: 403, text: said });
+    expect(await create('loud', 'Never')).toMatchObject({ status: 201, warnings: [said] });
+  });
+
+  test('stops only what it would deny while the webhook is down', async () => {
+    await webhook.stop();
+    const answers = [
+      create('default', 'Never'),
+      create('default', 'Always'),
+      create('loud', 'Never'),
+      create('kube-system', 'Never'),
+    ];
+    expect((await Promise.all(answers)).map(({ status }) => status)).toEqual([500, 201, 201, 201]);
+  });
 });
