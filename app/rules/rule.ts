@@ -83,7 +83,7 @@ export interface Gate {
 
 export interface Rule extends Partial<Readonly<Record<Phase, Step>>> {
   readonly name: string;
-  /** Rules on `workloads` are skipped in exempt namespaces. */
+  /** Rules on `workloads` are skipped in exempt namespaces, and may not be shown `metadata.managedFields`. */
   readonly subject: Subject;
   /** The consequence of a finding. By default, a denial. */
   readonly mode?: (request: AdmissionRequest, policy: Policy) => Mode;

@@ -8,6 +8,7 @@ import type { Runtime } from '../runtime.ts';
 import { encodeVerdict, openReview, readRequest } from './admission-review.ts';
 import { withJsonBody } from './body.ts';
 import { HttpError } from './http-error.ts';
+import { parseWithoutManagedFields } from './managed-fields.ts';
 import { createRecorder } from './recorder.ts';
 
 /** The API server's default, for a caller that sends no `?timeout=`. */
@@ -63,10 +64,13 @@ export function createApp(
 
   const app = express().disable('x-powered-by');
   for (const subject of [...SUBJECTS, undefined]) {
+    const parseJson = subject === 'workloads' ? parseWithoutManagedFields : JSON.parse;
     for (const phase of ['validate', 'mutate'] as const) {
       app.post(subject ? `/${phase}/${subject}` : `/${phase}`, async (request, response) => {
         options.authenticate?.(request);
-        const answer = await withJsonBody(request, (body) => decide(phase, subject, request.url, body));
+        const answer = await withJsonBody(request, parseJson, (body) =>
+          decide(phase, subject, request.url, body),
+        );
         send(response, 200, answer, 'application/json');
       });
     }

@@ -17,6 +17,7 @@ const largeBodies = new MemoryBudget(2 * MAX_BYTES);
 /** Calls `use` with the parsed body. A large body holds its share of memory until `use` has finished. */
 export async function withJsonBody<T>(
   request: IncomingMessage,
+  parseJson: (text: string) => unknown,
   use: (body: unknown) => Promise<T>,
 ): Promise<T> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? '')) {
@@ -24,11 +25,11 @@ export async function withJsonBody<T>(
   }
   const declared = Number(request.headers['content-length'] ?? NaN);
   if (declared > MAX_BYTES) throw tooLarge();
-  if (declared <= SMALL_BYTES) return use(parse(await receive(request)));
+  if (declared <= SMALL_BYTES) return use(parse(await receive(request), parseJson));
 
   const release = await largeBodies.reserve(declared || MAX_BYTES);
   try {
-    return await use(parse(await receive(request)));
+    return await use(parse(await receive(request), parseJson));
   } finally {
     release();
   }
@@ -54,14 +55,14 @@ function receive(request: IncomingMessage): Promise<Buffer> {
   });
 }
 
-function parse(bytes: Buffer): unknown {
+function parse(bytes: Buffer, parseJson: (text: string) => unknown): unknown {
   if (bytes.length === 0) throw new HttpError(400, 'The body is empty. Send an AdmissionReview.');
   const text = bytes.toString();
   if (text.length > MAX_VALUES && countValues(text) > MAX_VALUES) {
     throw new HttpError(413, `The body holds more than ${MAX_VALUES} values.`);
   }
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     // The parser's own message quotes the body, which may be a Secret.
     throw new HttpError(400, 'The body is not valid JSON.');
