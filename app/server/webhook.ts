@@ -7,6 +7,7 @@ import { collectDefaultMetrics } from 'prom-client';
 import type { Policy } from '../policy/policy.ts';
 import { createApp } from './app.ts';
 import { checkCredentials, followCredentials, type Credentials } from './certificate.ts';
+import { collectRegularly } from './garbage.ts';
 import { HttpError } from './http-error.ts';
 import { SLOW_CLIENT_MS, close, listen, serverOptions } from './listen.ts';
 import { createRuntime } from './runtime.ts';
@@ -34,6 +35,7 @@ export async function startWebhook(options: WebhookOptions): Promise<Webhook> {
   const [draining, closed] = [new AbortController(), new AbortController()];
   const runtime = createRuntime(options.policy, closed.signal);
   collectDefaultMetrics({ register: runtime.metrics, eventLoopMonitoringPrecision: 100 });
+  collectRegularly(closed.signal);
 
   const requestCert = credentials.ca !== undefined;
   const app = createApp(runtime, await startServices(runtime), {

@@ -3,7 +3,7 @@ import { issueCertificate } from '../../cli/certificates.ts';
 import { isWebhookConfiguration, synthesize } from '../rig/manifests.ts';
 import { pod, reviewOf, workload } from '../rig/objects.ts';
 import { cli, eventually } from '../rig/processes.ts';
-import { NODE_FLAGS } from '../rig/webhook.ts';
+import { NODE_FLAGS, NODE_VARIABLES } from '../rig/webhook.ts';
 import { describeOnNode, namespace, openCluster, START_MS, WAIT_MS } from './rig/cluster.ts';
 import { hasAccount, NAME, podsOf, shell, SHIPPER, sync, tryCreate } from './rig/product.ts';
 import { dockerConfig, PRIVATE_IMAGE, REGISTRY, startRegistry } from './rig/registry.ts';
@@ -71,6 +71,7 @@ describeOnNode(['crane'], 'the image as pods', () => {
   test('runs the bundle alone on Node 24, as no root, with no rights and nowhere to write', async () => {
     const [{ metadata }] = await podsOf(cluster);
     const look = (command) => inPod(NAME, metadata.name, 'sh', '-c', command);
+    expect((await look('cat /proc/1/environ')).split('\0')).toEqual(expect.arrayContaining(NODE_VARIABLES));
     expect((await look('cat /proc/1/cmdline')).split('\0').slice(0, NODE_FLAGS.length + 2)).toEqual([
       'node',
       ...NODE_FLAGS,

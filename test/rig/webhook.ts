@@ -5,10 +5,12 @@ import { issueCertificate } from '../../cli/certificates.ts';
 import { fetchTls } from './https.ts';
 import { BIN, ROOT, start, temporaryFolder } from './processes.ts';
 
+const ENTRY_POINT = readFileSync(`${ROOT}/scripts/entrypoint.sh`, 'utf8');
 /** As the image sets them. */
-export const NODE_FLAGS = /node (--.*) \/app/
-  .exec(readFileSync(`${ROOT}/scripts/entrypoint.sh`, 'utf8'))[1]
-  .split(' ');
+export const [NODE_VARIABLES, NODE_FLAGS] = /env (.*?) node (.*?) \/app/s
+  .exec(ENTRY_POINT)
+  .slice(1)
+  .map((words) => words.split(/[\s\\]+/));
 
 export function loopbackCertificate(days = 2) {
   return issueCertificate(['127.0.0.1', 'localhost'], days);
@@ -37,8 +39,8 @@ export async function startWebhook({
     '--tlsKeyfile=tls.key',
     ...args,
   ];
-  const [command, ...words] = [...launcher, process.execPath, ...NODE_FLAGS, bin, 'serve', ...flags];
-  const program = start(command, words, { env, cwd: folder.path });
+  const [command, ...words] = [...launcher, 'env', ...NODE_VARIABLES, process.execPath, ...NODE_FLAGS];
+  const program = start(command, [...words, bin, 'serve', ...flags], { env, cwd: folder.path });
   void program.exited.then(folder.remove);
   const logs = () =>
     program.seen.stdout
