@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import { residentMiB } from '../bench/measure.ts';
+import { memoryLimit, whyNoCgroup } from '../rig/cgroup.ts';
+import { FLAWLESS } from '../rig/load.ts';
 import { pod, reviewOf } from '../rig/objects.ts';
-import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
-import { FLAWLESS, startCluster, underLoad } from './traffic.ts';
+import { CLUSTER_TOOLS, describeUnless, describeWith } from '../rig/suite.ts';
+import { startCluster, underLoad } from './traffic.ts';
 
 const MiB = 1024 * 1024;
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
@@ -11,18 +13,17 @@ const times = (count, make) => Promise.all(Array.from({ length: count }, (_, ind
 const list = (length, make) => `[${Array.from({ length }, (_, index) => make(index))}]`;
 
 describeWith(CLUSTER_TOOLS, 'a replica with bad clients, while the API server calls it too', () => {
-  let api, installed, stop, webhook;
+  let api, stop, webhook, limitMiB, cgroup;
   beforeAll(async () => {
+    let installed;
     ({ api, installed, stop } = await startCluster());
-    [webhook] = installed.webhooks;
-  });
-  afterAll(() => stop?.());
-  afterEach(() => {
     const { containers } = installed.objects.find(({ kind }) => kind === 'Deployment').spec.template.spec;
-    const peak = process.platform === 'linux' ? residentMiB(webhook.child.pid, 'VmHWM') : undefined;
-    process.stderr.write(`Peak resident memory: ${Math.round(peak)} MiB\n`);
-    if (peak) expect(peak).toBeLessThan(parseInt(containers[0].resources.limits.memory));
+    limitMiB = parseInt(containers[0].resources.limits.memory);
+    cgroup = whyNoCgroup ? undefined : memoryLimit(limitMiB);
+    await installed.stopReplica(installed.webhooks[0], 'SIGINT');
+    webhook = await installed.addReplica({ launcher: cgroup?.launcher });
   });
+  afterAll(() => stop?.().finally(cgroup?.remove));
 
   /** Announces a body of `length` bytes, and sends only its start. */
   async function begin(length) {
@@ -81,5 +82,15 @@ describeWith(CLUSTER_TOOLS, 'a replica with bad clients, while the API server ca
         expect(`${status} ${text}`).toMatch(/^200 .*"allowed":false|^429 Too many|^413 The body/);
     });
     expect(tally).toMatchObject(FLAWLESS);
+  });
+
+  describeUnless(whyNoCgroup, "the pod's memory limit", () => {
+    test('was in force all along, and never reached', () => {
+      // The cgroup is not charged for the pages of Node's binary that another process read first.
+      const [charged, resident] = [cgroup.peakMiB(), residentMiB(webhook.child.pid, 'VmHWM')];
+      process.stderr.write(`Peak MiB: ${Math.round(charged)} charged, ${Math.round(resident)} resident\n`);
+      expect(charged).toBeGreaterThan(resident / 2);
+      expect(Math.max(charged, resident)).toBeLessThan(limitMiB);
+    });
   });
 });

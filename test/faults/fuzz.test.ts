@@ -1,9 +1,10 @@
 import { Agent } from 'node:https';
 import fc from 'fast-check';
 import { ODD_IMAGES } from '../cluster/generated.ts';
+import { FLAWLESS } from '../rig/load.ts';
 import { pod, reviewOf, workload } from '../rig/objects.ts';
 import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
-import { FLAWLESS, startCluster, underLoad } from './traffic.ts';
+import { startCluster, underLoad } from './traffic.ts';
 
 const SEED = Number(process.env.SEED ?? 20270101);
 /** `npm run test:faults` sets it to 100,000. */

@@ -1,11 +1,12 @@
 import { writeFileSync } from 'node:fs';
+import { FLAWLESS } from '../rig/load.ts';
 import { synthesize } from '../rig/manifests.ts';
 import { eventually } from '../rig/processes.ts';
 import { leaderAmong, putSource, untilCopied } from '../rig/pull-secrets.ts';
 import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
 import { enrol, withCode } from '../rig/two-step.ts';
 import { loopbackCertificate } from '../rig/webhook.ts';
-import { FLAWLESS, POLICY, startCluster, underLoad } from './traffic.ts';
+import { POLICY, startCluster, underLoad } from './traffic.ts';
 
 describeWith(CLUSTER_TOOLS, 'two replicas under load', () => {
   let api, installed, stop;

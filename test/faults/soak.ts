@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { median, residentMiB } from '../bench/measure.ts';
+import { FLAWLESS } from '../rig/load.ts';
 import { putSource } from '../rig/pull-secrets.ts';
 import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
-import { FLAWLESS, startCluster, underLoad } from './traffic.ts';
+import { startCluster, underLoad } from './traffic.ts';
 
 const MINUTES = Number(process.env.SOAK_MINUTES ?? 20);
 /** From the second quarter to the last. The first is spent warming up. */

@@ -15,7 +15,7 @@ import {
 import { describeUnless } from '../rig/suite.ts';
 import { startArgoCd } from './rig/argocd.ts';
 import { namespace, openCluster, START_MS, WAIT_MS, whyNoCluster } from './rig/cluster.ts';
-import { answersRightly, isDenial, policyAllowing, underLoad } from './rig/load.ts';
+import { answersRightly, isDenial, policyAllowing, losesNothing } from './rig/load.ts';
 import {
   DEPLOYMENT,
   hasAccount,
@@ -170,7 +170,7 @@ describeUnless(whyNoCluster(TOOLS) || withoutCrds || cannotActAsPod(), 'with rea
   test('a pushed policy change loses no request, is enforced, and leaves one ConfigMap', async () => {
     const before = await podsOf(cluster);
     await writePolicy(policyAllowing('quay.io'));
-    await underLoad(cluster, async () => {
+    await losesNothing(cluster, async () => {
       await push();
       await replaced(cluster, before);
     });
@@ -186,7 +186,7 @@ describeUnless(whyNoCluster(TOOLS) || withoutCrds || cannotActAsPod(), 'with rea
     'a pushed rotation loses no request, and nor does its revert',
     async () => {
       await fork.must(['rotate']);
-      await underLoad(cluster, async () => {
+      await losesNothing(cluster, async () => {
         await push();
         await servesCertificateOf(cluster, fork);
         await fork.git('revert', '--no-commit', 'HEAD');
@@ -232,7 +232,7 @@ describeUnless(whyNoCluster(TOOLS) || withoutCrds || cannotActAsPod(), 'with rea
   test('a push turns the feature off, and its rights and copies go', async () => {
     await writePolicy(policyAllowing('quay.io'));
     const since = await settledVersion();
-    await underLoad(cluster, push);
+    await losesNothing(cluster, push);
     // The old pods keep their rights until new ones have taken over.
     const roleGoes = await firstEvent(ROLES, since, isDeletion);
     expect(await firstEvent(PODS, since, isTermination)).toBeLessThan(roleGoes);

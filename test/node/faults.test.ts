@@ -5,7 +5,7 @@ import { pod, workload } from '../rig/objects.ts';
 import { eventually } from '../rig/processes.ts';
 import { describeUnless } from '../rig/suite.ts';
 import { describeOnNode, namespace, openCluster, START_MS, WAIT_MS, whyNoRestart } from './rig/cluster.ts';
-import { answersRightly, isDenial, policyAllowing, underLoad } from './rig/load.ts';
+import { admitsNothingWrongly, answersRightly, isDenial, losesNothing, policyAllowing } from './rig/load.ts';
 import {
   hasAccount,
   NAME,
@@ -40,7 +40,7 @@ describeOnNode(['kubeseal', 'git'], 'two replicas as pods', () => {
 
   test('a rolling restart loses no request', async () => {
     const before = await podsOf(cluster);
-    await underLoad(cluster, async () => {
+    await losesNothing(cluster, async () => {
       await cluster.kubectl(['rollout', 'restart', `--namespace=${NAME}`, `deployment/${NAME}`]);
       await replaced(cluster, before);
     });
@@ -51,7 +51,7 @@ describeOnNode(['kubeseal', 'git'], 'two replicas as pods', () => {
       (await podsOf(cluster)).map(({ status }) => status.containerStatuses[0].containerID);
     const before = await identities();
     await fork.must(['rotate']);
-    await underLoad(cluster, async () => {
+    await losesNothing(cluster, async () => {
       // The harder order: the pods change first, while the API server has only the old bundle.
       await cluster.apply(await unsealed());
       await servesCertificateOf(cluster, fork);
@@ -67,7 +67,7 @@ describeOnNode(['kubeseal', 'git'], 'two replicas as pods', () => {
     expect(isDenial(await verdictOn('quay.io/acme/app'))).toBe(true);
     fork.write('policy.yaml', policyAllowing('quay.io'));
     await fork.synth();
-    await underLoad(cluster, async () => {
+    await losesNothing(cluster, async () => {
       await syncFork();
       await replaced(cluster, before);
     });
@@ -99,9 +99,11 @@ describeOnNode(['kubeseal', 'git'], 'two replicas as pods', () => {
       'every pod runs again with no manual step',
       async () => {
         const cut = Date.now();
-        await cluster.restart();
-        await runSince(cut);
-        await answersRightly(cluster, WAIT_MS);
+        await admitsNothingWrongly(cluster, async () => {
+          await cluster.restart();
+          await runSince(cut);
+          await answersRightly(cluster, WAIT_MS);
+        });
       },
       3 * WAIT_MS,
     );
@@ -109,13 +111,16 @@ describeOnNode(['kubeseal', 'git'], 'two replicas as pods', () => {
     test('and also when all pods were lost with their nodes, so that each must be admitted anew', async () => {
       const lost = Math.floor(Date.now() / 1000) * 1000;
       const before = await allPods();
-      // Ours go first, so that the others meet a webhook that is down.
-      for (const name of spaces) {
-        await cluster.call('DELETE', `/api/v1/namespaces/${name}/pods?gracePeriodSeconds=0`);
-      }
-      await replaced(cluster, before);
-      await runSince(lost);
-      await answersRightly(cluster, WAIT_MS);
+      const { failed } = await admitsNothingWrongly(cluster, async () => {
+        // Ours go first, so that the others meet a webhook that is down.
+        for (const name of spaces) {
+          await cluster.call('DELETE', `/api/v1/namespaces/${name}/pods?gracePeriodSeconds=0`);
+        }
+        await replaced(cluster, before);
+        await runSince(lost);
+        await answersRightly(cluster, WAIT_MS);
+      });
+      expect(failed.compliant).toBe(0);
       expect(await podsOf(cluster, 'shop')).toMatchObject([
         { spec: { initContainers: [{ name: 'shipper' }] } },
       ]);

@@ -63,15 +63,7 @@ export async function startApiServer({ users = {}, controllers = [], flags = [] 
     /** The path of a kubeconfig for a user, or for any bearer token. */
     kubeconfig(user = 'admin', token = tokens[user]) {
       const file = folder.file(`${encodeURIComponent(user)}.kubeconfig`);
-      const config = {
-        apiVersion: 'v1',
-        kind: 'Config',
-        clusters: [{ name: 'test', cluster: { server: url, 'certificate-authority-data': btoa(ca) } }],
-        users: [{ name: user, user: { token } }],
-        contexts: [{ name: 'test', context: { cluster: 'test', user } }],
-        'current-context': 'test',
-      };
-      writeFileSync(file, JSON.stringify(config), { mode: 0o600, flag: 'w' });
+      writeFileSync(file, kubeconfigFor(port, ca, token, user), { mode: 0o600 });
       return file;
     },
     async accountKubeconfig(namespace, name) {
@@ -169,4 +161,17 @@ export async function startApiServer({ users = {}, controllers = [], flags = [] 
     );
   }
   return api;
+}
+
+/** For an API server on loopback. */
+export function kubeconfigFor(port: number, ca: string, token: string, user = 'test'): string {
+  const cluster = { server: `https://127.0.0.1:${port}`, 'certificate-authority-data': btoa(ca) };
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: 'test', cluster }],
+    users: [{ name: user, user: { token } }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user } }],
+    'current-context': 'test',
+  });
 }

@@ -1,9 +1,9 @@
 /** Real Argo CD beside the cluster, under the identity that it has inside one. */
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { kubeconfigFor } from '../../rig/api-server.ts';
 import { ROOT, start, temporaryFolder } from '../../rig/processes.ts';
 import { namespace } from './cluster.ts';
-import { kubeconfig } from './one-node.ts';
 import { startRelay } from '../../rig/relay.ts';
 
 const ACCOUNT = 'argocd-application-controller';
@@ -33,7 +33,7 @@ export async function startArgoCd(cluster) {
   const token = (await cluster.kubectl(['create', 'token', '--namespace=argocd', ACCOUNT])).trim();
 
   const folder = temporaryFolder();
-  writeFileSync(folder.file('kubeconfig'), kubeconfig(6443, cluster.ca, token));
+  writeFileSync(folder.file('kubeconfig'), kubeconfigFor(6443, cluster.ca, token));
   const { hostname: host, port } = new URL(cluster.url);
   const relay = await startRelay({ path: folder.file('api.sock') }, { host, port: port || 443 });
   const namespaces = ['--map-root-user', '--net', '--pid', '--fork', '--kill-child'];

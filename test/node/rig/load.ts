@@ -1,11 +1,8 @@
-/** Steady admission load through the API server, with every verdict checked. */
-import { setTimeout as sleep } from 'node:timers/promises';
+/** The policy and the requests with which the suites on real pods load the webhook. */
+import { attempt, FLAWLESS, underLoad, type Case } from '../../rig/load.ts';
 import { pod, workload } from '../../rig/objects.ts';
 import { eventually } from '../../rig/processes.ts';
-import { SHIPPER, tryCreate } from './product.ts';
-
-/** Leaves processor time for the pods that must start meanwhile. */
-const PAUSE_MS = 25;
+import { SHIPPER } from './product.ts';
 
 /** It allows `registry`, which a test may change, and gives pods in `shop` a sidecar. */
 export function policyAllowing(registry: string): string {
@@ -18,58 +15,38 @@ sidecars:
 }
 
 export const isDenial = ({ status, text }) => status === 403 && text.includes('untrusted');
-const isInjected = ({ status, json }) => status === 201 && json().spec.initContainers?.[0].name === 'shipper';
-const isAnnotated = ({ status, text }) => status === 201 && text.includes('/status":"mutated"');
 
-/** The first is passed by the gate. All others need the webhook. */
-const CASES = [
-  [pod('nginx'), 'default', ({ status }) => status === 201],
-  [pod('nginx'), 'shop', isInjected],
-  [pod('evil.example/app'), 'default', isDenial],
-  [workload('Deployment', 'nginx'), 'default', isAnnotated],
-  // While the policy changes, either verdict is right.
-  [pod('quay.io/acme/app'), 'default', (answer) => answer.status === 201 || isDenial(answer)],
+const PODS: Case[] = [
+  { kind: 'compliant', make: () => pod('nginx') },
+  { kind: 'changed', make: () => pod('nginx'), namespace: 'shop', change: '"name":"shipper"' },
+  { kind: 'violating', make: () => pod('evil.example/app') },
+  { kind: 'undecided', make: () => pod('quay.io/acme/app') },
+];
+const MIX: Case[] = [
+  ...PODS,
+  { kind: 'changed', make: () => workload('Deployment', 'nginx'), change: '/status":"mutated"' },
 ];
 
-async function faultOf(cluster, [object, namespace, isRight]) {
-  const answer = await tryCreate(cluster, object, namespace).catch((error) => ({ text: String(error) }));
-  return isRight(answer) ? [] : [`${new Date().toISOString()} ${answer.status} ${answer.text.slice(0, 400)}`];
-}
+/** The pause leaves processor time for the pods that must start meanwhile. */
+const load = (cluster, mix, fault) =>
+  underLoad(cluster, mix, expect.getState().currentTestName, fault, { clients: 5, pauseMs: 25 });
 
 /** Waits until each case gets its right verdict. */
 export function answersRightly(cluster, timeoutMs = undefined) {
   return eventually(async () => {
-    expect((await Promise.all(CASES.map((one) => faultOf(cluster, one)))).flat()).toEqual([]);
+    const all = await Promise.all(MIX.map((one) => attempt(cluster, one)));
+    expect(all.filter(({ outcome }) => outcome !== 'right')).toEqual([]);
   }, timeoutMs);
 }
 
-/** Runs `change` under load, and fails on any lost request or wrong verdict. */
-export async function underLoad(cluster, change) {
-  const faults = [];
-  const sent = CASES.map(() => 0);
-  let running = true;
-  const clients = CASES.map(async (one, index) => {
-    for (; running; await sleep(PAUSE_MS)) {
-      faults.push(...(await faultOf(cluster, one)));
-      sent[index]++;
-    }
-  });
-  /** So that connections to the old pods are open before the change, and the new ones are asked after it. */
-  async function tenMoreOfEach() {
-    const from = [...sent];
-    await eventually(() => expect(sent.every((count, index) => count >= from[index] + 10)).toBe(true));
-  }
-  try {
-    await tenMoreOfEach();
-    await change();
-    await tenMoreOfEach();
-  } finally {
-    running = false;
-    await Promise.all(clients);
-  }
-  const total = sent.reduce((sum, count) => sum + count);
-  process.stderr.write(
-    `${expect.getState().currentTestName}: ${faults.length} faults in ${total} requests\n`,
-  );
-  expect(faults.slice(0, 10)).toEqual([]);
+export async function losesNothing(cluster, change) {
+  expect(await load(cluster, MIX, change)).toMatchObject(FLAWLESS);
+}
+
+/** Requests may fail meanwhile, and a Deployment may go unmarked, since that entry fails open. */
+export async function admitsNothingWrongly(cluster, outage) {
+  const tally = await load(cluster, PODS, outage);
+  expect(tally.wrong).toBe(0);
+  expect(tally.failed.changed).toBeGreaterThan(0);
+  return tally;
 }

@@ -3,6 +3,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { cpSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { issueCertificate } from '../../../cli/certificates.ts';
+import { kubeconfigFor } from '../../rig/api-server.ts';
 import { ROOT, start, temporaryFolder } from '../../rig/processes.ts';
 import { missingTools } from '../../rig/tools.ts';
 import { buildImages, IMAGE } from './images.ts';
@@ -71,23 +72,10 @@ async function configure(folder, outsidePort) {
     'client.key': client.key,
     'accounts.key': accounts.export({ type: 'sec1', format: 'pem' }),
     'tokens.csv': `${admin},admin,admin,system:masters\n${node},system:node:node,node,system:nodes\n`,
-    'admin.conf': kubeconfig(6443, api.ca, admin),
-    'node.conf': kubeconfig(6443, api.ca, node),
-    'outside.conf': kubeconfig(outsidePort, api.ca, admin),
+    'admin.conf': kubeconfigFor(6443, api.ca, admin),
+    'node.conf': kubeconfigFor(6443, api.ca, node),
+    'outside.conf': kubeconfigFor(outsidePort, api.ca, admin),
   };
   cpSync(join(RIG, 'config'), folder.path, { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(folder.file(name), content);
-}
-
-/** For an API server on loopback. */
-export function kubeconfig(port: number, ca: string, token: string): string {
-  const cluster = { server: `https://127.0.0.1:${port}`, 'certificate-authority-data': btoa(ca) };
-  return JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name: 'test', cluster }],
-    users: [{ name: 'test', user: { token } }],
-    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
-    'current-context': 'test',
-  });
 }
