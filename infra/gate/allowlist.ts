@@ -7,7 +7,14 @@ import type { Pattern } from '../../app/policy/pattern.ts';
 import { mirroredPatterns, verifiedPatterns } from '../../app/policy/trust.ts';
 import { POD, type WorkloadKind } from '../../app/policy/workloads.ts';
 import { allOf, anyOf, bind, isOneOf, matches, not } from './cel.ts';
-import { fullName, isCovered, isCoveredHere, isWellFormed, namesRegistry } from './image-names.ts';
+import {
+  fullName,
+  isCovered,
+  isCoveredHere,
+  isWellFormed,
+  namesRegistry,
+  needsNoNormalising,
+} from './image-names.ts';
 import { allNewImages, isPlainPod, withSpec } from './pod-images.ts';
 import { shortcutFor } from './shortcut.ts';
 
@@ -38,11 +45,10 @@ function hasGoodSource(image: string, images: ImagePolicy, doubted: readonly Pat
     allow.patterns.map((pattern) => [namespace, pattern] as const),
   );
   const allowed = anyOf(isCovered('n', images.allow.patterns), isCoveredHere('n', local));
-  return allOf(
-    isWellFormed(image),
-    images.shortNames === 'deny' ? namesRegistry(image) : 'true',
-    bind('n', fullName(image, shortHostOf(images)), allOf(allowed, not(isCovered('n', doubted)))),
-  );
+  const readable = allOf(isWellFormed(image), images.shortNames === 'deny' ? namesRegistry(image) : 'true');
+  // No pattern covers the empty name.
+  const name = `${needsNoNormalising(image)} ? ${image} : ${readable} ? ${fullName(image, shortHostOf(images))} : ""`;
+  return bind('n', name, allOf(allowed, not(isCovered('n', doubted))));
 }
 
 function hasGoodTag(image: string, { tags }: ImagePolicy): string {

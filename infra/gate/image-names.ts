@@ -22,6 +22,19 @@ export function isWellFormed(image: string): string {
   );
 }
 
+/** How most names end. Others are left to `isWellFormed`. */
+export const USUAL_ENDING = `(?::${GRAMMAR.tag})?(?:@sha256:[a-f0-9]{64})?$`;
+
+/** True for most well-formed names that are their own `fullName` up to the tag, and for no others. */
+export function needsNoNormalising(image: string): string {
+  const { label, segment } = GRAMMAR;
+  return allOf(
+    `size(${image}) <= ${MAX_TAG_LENGTH}`,
+    `!${image}.contains("${DOCKER_HUB}/")`,
+    matches(image, `^${label}(?:[.]${label})+(?:/${segment})+${USUAL_ENDING}`),
+  );
+}
+
 export function namesRegistry(image: string): string {
   return matches(image, '^(?:localhost|[^/.:A-Z]*[.:A-Z][^/]*)/');
 }

@@ -2,7 +2,8 @@
 import { DOCKER_HUB, GRAMMAR, MAX_TAG_LENGTH } from '../../app/policy/image.ts';
 import type { ImagePolicy } from '../../app/policy/images.ts';
 import { coversHost, overlap, type Pattern } from '../../app/policy/pattern.ts';
-import { allOf, matches } from './cel.ts';
+import { allOf, anyOf, matches } from './cel.ts';
+import { USUAL_ENDING } from './image-names.ts';
 
 /** Past this the regex is slower than the look-ups that it saves. */
 const MAX_REGEX_LENGTH = 600;
@@ -33,14 +34,16 @@ export function shortcutFor(
       plain.filter((pattern) => !needsMore(pattern)),
       '*',
     ),
-    ...(official ? [GRAMMAR.segment] : []),
   ];
-  const regex = `^(?:${names.join('|')})(?::${GRAMMAR.tag})?(?:@sha256:[a-f0-9]{64})?$`;
+  const regex = `^(?:${names.join('|')})${USUAL_ENDING}`;
   if (names.length === 0 || regex.length > MAX_REGEX_LENGTH) return undefined;
+  const isOfficial = allOf(
+    `!(size(${image}) in [${ID_LENGTHS.join(',')}])`,
+    matches(image, `^${GRAMMAR.segment}${USUAL_ENDING}`),
+  );
   return allOf(
     `size(${image}) <= ${MAX_TAG_LENGTH}`,
-    official ? `!(size(${image}) in [${ID_LENGTHS.join(',')}])` : 'true',
-    matches(image, regex),
+    anyOf(matches(image, regex), official ? isOfficial : 'false'),
   );
 }
 

@@ -75,20 +75,21 @@ describeWith(CLUSTER_TOOLS, 'the gate', () => {
     },
   );
 
+  const team = (index) => `registry-${index % 40}.example/team-${index}`;
+  const many = (count, imageOf) => Array.from({ length: count }, (_, index) => imageOf(index));
+
   test.each([
-    [['docker.io', 'quay.example', 'localhost', '[2001:db8::7]', 'keep.example']],
-    [['docker.io/library', '*.example']],
-    [['docker.io/redis', '*.io/redis', '*.docker.io']],
-  ])('agrees on every kind of image string under %j', async (allow) => {
+    [['docker.io', 'quay.example', 'localhost', '[2001:db8::7]', 'keep.example'], 0],
+    [['docker.io/library', '*.example'], 0],
+    [['docker.io/redis', '*.io/redis', '*.docker.io'], 0],
+    [['docker.io/library', '*.example', 'keep.example'], 100],
+  ])('agrees on every kind of image string under %j and %i more patterns', async (allow, more) => {
     const { answers } = await expectAgreement(
-      { allow },
+      { allow: [...allow, ...many(more, team)] },
       ODD_IMAGES.map((image) => workload('Deployment', image)),
     );
     expect(answers.map(({ status }) => status)).toEqual(expect.arrayContaining([201, 403]));
   });
-
-  const team = (index) => `registry-${index % 40}.example/team-${index}`;
-  const many = (count, imageOf) => Array.from({ length: count }, (_, index) => imageOf(index));
 
   test.each([
     ['2,000 patterns', many(2000, team)],
