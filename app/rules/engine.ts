@@ -79,17 +79,17 @@ export async function admit(
 }
 
 export const CONSEQUENCES = { enforce: 'denied', warn: 'warned', audit: 'audited' } as const;
-export type Standing = (typeof CONSEQUENCES)[Mode] | 'allowed';
+export type Consequence = (typeof CONSEQUENCES)[Mode] | 'allowed';
 
 /** The gravest consequence among the findings. */
-export function standingOf({ findings }: { readonly findings: readonly RuledFinding[] }): Standing {
+export function consequenceOf({ findings }: { readonly findings: readonly RuledFinding[] }): Consequence {
   if (findings.length === 0) return 'allowed';
   if (findings.some(({ mode }) => mode === 'enforce')) return 'denied';
   return findings.some(({ mode }) => mode === 'warn') ? 'warned' : 'audited';
 }
 
 export function isDenied(verdict: Verdict): boolean {
-  return standingOf(verdict) === 'denied';
+  return consequenceOf(verdict) === 'denied';
 }
 
 function faultFinding(error: unknown): Finding {

@@ -1,7 +1,7 @@
 /** Counts every review, and logs each one that did more than pass. Objects never reach the log. */
 import { Counter, Histogram } from 'prom-client';
 import type { Phase } from '../policy/names.ts';
-import { standingOf, type Verdict } from '../rules/engine.ts';
+import { consequenceOf, type Verdict } from '../rules/engine.ts';
 import { isFields } from '../rules/objects.ts';
 import type { AdmissionRequest } from '../rules/rule.ts';
 import type { Runtime } from '../runtime.ts';
@@ -44,8 +44,8 @@ export function createRecorder({ log, metrics }: Runtime): Recorder {
   return {
     refused: (code) => refusals.inc({ code }),
     reviewed(phase, uid, request, verdict, ms) {
-      const standing = standingOf(verdict);
-      const result = standing === 'allowed' && verdict.object ? 'changed' : standing;
+      const consequence = consequenceOf(verdict);
+      const result = consequence === 'allowed' && verdict.object ? 'changed' : consequence;
       durations.observe({ phase, result }, ms / 1000);
       if (result === 'allowed' && Object.keys(verdict.audit).length === 0) return;
       for (const { rule, mode } of verdict.findings) findings.inc({ rule, mode });

@@ -1,6 +1,6 @@
 /** For scripts. docs/check.md describes the fields. */
 import { formatPath } from '../../app/policy/yaml.ts';
-import { standingOf } from '../../app/rules/engine.ts';
+import { consequenceOf } from '../../app/rules/engine.ts';
 import { notesOf, tally, type Report } from './report.ts';
 
 export function write(report: Report): string {
@@ -13,7 +13,7 @@ export function write(report: Report): string {
     detail: result.detail,
     file: result.file,
     line: result.line,
-    verdict: standingOf(result),
+    verdict: consequenceOf(result),
     findings: result.findings.map(({ rule, mode, message, remedy, image, field, line }) => {
       return { rule, mode, message, remedy, image, field: field && formatPath(field), line };
     }),

@@ -1,5 +1,5 @@
 /** What `check` and `audit` found. Every format is written from this. */
-import { standingOf, type RuledFinding, type Standing } from '../../app/rules/engine.ts';
+import { consequenceOf, type RuledFinding, type Consequence } from '../../app/rules/engine.ts';
 
 export interface Place {
   readonly file: string;
@@ -48,15 +48,16 @@ export interface Report {
   readonly strict?: boolean;
 }
 
-export function tally({ results }: Report): Record<Exclude<Standing, 'allowed'>, number> {
-  const count = (standing: Standing): number => results.filter((one) => standingOf(one) === standing).length;
+export function tally({ results }: Report): Record<Exclude<Consequence, 'allowed'>, number> {
+  const count = (consequence: Consequence): number =>
+    results.filter((one) => consequenceOf(one) === consequence).length;
   return { denied: count('denied'), warned: count('warned'), audited: count('audited') };
 }
 
 /** Unread input outranks a denial. */
 export function exitCodeOf({ faults, results, strict }: Report): 0 | 1 | 2 {
   if (faults.length > 0) return 2;
-  return results.some((one) => (strict ? one.findings.length > 0 : standingOf(one) === 'denied')) ? 1 : 0;
+  return results.some((one) => (strict ? one.findings.length > 0 : consequenceOf(one) === 'denied')) ? 1 : 0;
 }
 
 /** As in `Deployment shop/web (3 pods)`. */
