@@ -10,7 +10,7 @@ const CHANGE_BUDGET = 220_000;
 /** Each new image is compared with each old one. */
 const MAX_IMAGES = 250;
 /** The longest lists of a plain pod. They keep a shortcut within its share of the limit on cost. */
-const PLAIN_POD = { containers: 48, initContainers: 12, volumes: 192 };
+const PLAIN_POD = { containers: 48, initContainers: 12 };
 
 /** The value of `use` on the pod's spec within `root`, which is of one of these kinds. */
 export function withSpec(
@@ -25,17 +25,16 @@ export function withSpec(
 
 /** Whether this is the common pod, with a few containers and no image elsewhere, and `passes` holds for each `c.image`. */
 export function isPlainPod(spec: string, passes: string): string {
-  const all = (field: keyof typeof PLAIN_POD, condition: string): string => {
-    const list = `${spec}.${field}`;
-    return anyOf(
-      `!has(${list})`,
-      allOf(`size(${list}) <= ${PLAIN_POD[field]}`, `${list}.all(c, ${condition})`),
+  const allPass = (field: keyof typeof PLAIN_POD): string =>
+    allOf(
+      `size(${spec}.${field}) <= ${PLAIN_POD[field]}`,
+      `${spec}.${field}.all(c, has(c.image) && ${passes})`,
     );
-  };
+  // The likely side of each `||` comes first. CEL forgives its error on an absent list when the other side is true.
   return allOf(
-    all('containers', allOf('has(c.image)', passes)),
-    all('initContainers', allOf('has(c.image)', passes)),
-    all('volumes', '!has(c.image)'),
+    anyOf(allPass('containers'), `!has(${spec}.containers)`),
+    anyOf(`!has(${spec}.initContainers)`, allPass('initContainers')),
+    anyOf(`${spec}.volumes.all(v, !has(v.image))`, `!has(${spec}.volumes)`),
     `!has(${spec}.ephemeralContainers)`,
   );
 }

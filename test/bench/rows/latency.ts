@@ -93,7 +93,7 @@ async function checkVerdicts(api, scenario) {
 
 /** Each client changes contender at each request, so that all of them meet the same load. */
 async function mediansOf(contenders, { clients, bytes, containers }) {
-  const turns = clients > 1 ? 16 : bytes > 100_000 ? 12 : containers > 1 ? 100 : 240;
+  const turns = clients > 1 ? 16 : bytes > 100_000 ? 12 : containers > 1 ? 200 : 480;
   const all = await Promise.all(Array.from({ length: clients }, () => interleave(turns, contenders)));
   return Object.fromEntries(
     Object.keys(contenders).map((name) => [name, median(all.flatMap((figures) => figures[name]))]),
