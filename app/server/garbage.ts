@@ -1,4 +1,4 @@
-/** A full collection stops us for about 10 ms. */
+/** A full collection stops us for about 13 ms. */
 const INTERVAL_MS = 60_000;
 
 /**
