@@ -36,16 +36,19 @@ export async function review(
   for (const { rule, step } of STEPS[phase]) {
     if ((subject && rule.subject !== subject) || (exempt && rule.subject === 'workloads')) continue;
 
+    const mode = rule.mode?.(request, context.policy) ?? 'enforce';
     let outcome: Outcome | undefined;
     try {
       const result = step(request, context);
       outcome = result instanceof Promise ? await result : result;
     } catch (error) {
-      outcome = { findings: [faultFinding(error)] };
+      const fault = faultFinding(error);
+      // Each rule that reads a misshapen field meets the same fault.
+      const known = verdict.findings.some((one) => one.message === fault.message && one.mode === mode);
+      outcome = known ? undefined : { findings: [fault] };
     }
     if (!outcome) continue;
 
-    const mode = rule.mode?.(request, context.policy) ?? 'enforce';
     for (const finding of outcome.findings ?? []) {
       verdict.findings.push({ ...finding, rule: rule.name, mode: finding.mode ?? mode });
     }

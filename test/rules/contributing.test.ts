@@ -1,10 +1,10 @@
 /** Follows "Adding a rule" in a copy of the source, and installs the result in a real API server. */
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startApiServer } from '../rig/api-server.ts';
 import { pointedAt, setWebhooks } from '../rig/manifests.ts';
 import { collectionOf, pod } from '../rig/objects.ts';
-import { ROOT, succeed, temporaryFolder } from '../rig/processes.ts';
+import { ROOT, run, succeed, temporaryFolder } from '../rig/processes.ts';
 import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
 import { startWebhook } from '../rig/webhook.ts';
 
@@ -14,13 +14,22 @@ import { synthesize } from './test/rig/manifests.ts';
 console.log(JSON.stringify(synthesize(process.argv[2]).objects));`;
 
 async function buildWithExample(copy) {
-  for (const name of ['app', 'cli', 'infra', 'scripts', 'test/rig', 'package.json'])
+  for (const name of [
+    'app',
+    'cli',
+    'infra',
+    'scripts',
+    'test/rig',
+    'test/rules',
+    'jest.config.js',
+    'package.json',
+  ])
     cpSync(join(ROOT, name), copy.file(name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), copy.file('node_modules'));
-  const [, file, code] = /^```ts\n\/\/ (app\S+)\n(.*?)^```/ms.exec(
-    readFileSync(join(ROOT, 'CONTRIBUTING.md'), 'utf8'),
-  );
-  writeFileSync(copy.file(file), code);
+  const page = readFileSync(join(ROOT, 'CONTRIBUTING.md'), 'utf8');
+  for (const [, file, code] of page.matchAll(/^```ts\n\/\/ (\S+)\n(.*?)^```/gms))
+    writeFileSync(copy.file(file), code);
+  rmSync(copy.file('test/rules/contributing.test.ts'));
   // A reader of the page may have added it already.
   const list = readFileSync(copy.file('app/rules/rules.ts'), 'utf8').replace(/^.*pullPolicy.*\n/gm, '');
   const added = `import { pullPolicy } from './pull-policy.ts';\n${list.replace('];', 'pullPolicy];')}`;
@@ -66,5 +75,12 @@ describeWith(CLUSTER_TOOLS, 'the example rule', () => {
       create('kube-system', 'Never'),
     ];
     expect((await Promise.all(answers)).map(({ status }) => status)).toEqual([500, 201, 201, 201]);
+  });
+
+  test("passes its own test, and leaves the other rules' passing", async () => {
+    const { code, stderr } = await run('npm', ['test', '--', '--runInBand', 'test/rules'], {
+      cwd: copy.path,
+    });
+    expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('pull-policy.test.ts') });
   });
 });
