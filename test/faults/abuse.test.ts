@@ -24,6 +24,9 @@ describeWith(CLUSTER_TOOLS, 'a replica with bad clients, while the API server ca
     webhook = await installed.addReplica({ launcher: cgroup?.launcher });
   });
   afterAll(() => stop?.().finally(cgroup?.remove));
+  afterEach(() => {
+    if (process.platform === 'linux') expect(residentMiB(webhook.child.pid, 'VmHWM')).toBeLessThan(limitMiB);
+  });
 
   /** Announces a body of `length` bytes, and sends only its start. */
   async function begin(length) {
@@ -90,7 +93,7 @@ describeWith(CLUSTER_TOOLS, 'a replica with bad clients, while the API server ca
       const [charged, resident] = [cgroup.peakMiB(), residentMiB(webhook.child.pid, 'VmHWM')];
       process.stderr.write(`Peak MiB: ${Math.round(charged)} charged, ${Math.round(resident)} resident\n`);
       expect(charged).toBeGreaterThan(resident / 2);
-      expect(Math.max(charged, resident)).toBeLessThan(limitMiB);
+      expect(charged).toBeLessThan(limitMiB);
     });
   });
 });

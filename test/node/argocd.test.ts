@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isExample } from '../../infra/sealed.ts';
 import { makeFork } from '../rig/fork.ts';
+import { isDenial } from '../rig/load.ts';
 import { pod } from '../rig/objects.ts';
 import { eventually, ROOT } from '../rig/processes.ts';
 import {
@@ -15,7 +16,7 @@ import {
 import { describeUnless } from '../rig/suite.ts';
 import { startArgoCd } from './rig/argocd.ts';
 import { namespace, openCluster, START_MS, WAIT_MS, whyNoCluster } from './rig/cluster.ts';
-import { answersRightly, isDenial, policyAllowing, losesNothing } from './rig/load.ts';
+import { answersRightly, policyAllowing, losesNothing } from './rig/load.ts';
 import {
   DEPLOYMENT,
   hasAccount,

@@ -1,11 +1,12 @@
 /** What a fork's pods go through: restarts, rotations, policy changes and a power cut. */
 import { MANIFESTS, SERVED_PAIR } from '../../infra/layout.ts';
 import { makeFork, makeSealingKey } from '../rig/fork.ts';
+import { isDenial } from '../rig/load.ts';
 import { pod, workload } from '../rig/objects.ts';
 import { eventually } from '../rig/processes.ts';
 import { describeUnless } from '../rig/suite.ts';
 import { describeOnNode, namespace, openCluster, START_MS, WAIT_MS, whyNoRestart } from './rig/cluster.ts';
-import { admitsNothingWrongly, answersRightly, isDenial, losesNothing, policyAllowing } from './rig/load.ts';
+import { admitsNothingWrongly, answersRightly, losesNothing, policyAllowing } from './rig/load.ts';
 import {
   hasAccount,
   NAME,

@@ -16,6 +16,8 @@ export interface Case {
 
 export const FLAWLESS = { faults: [] };
 
+export const isDenial = ({ status, text }) => status === 403 && text.includes('untrusted');
+
 /** Resolves to `right`, `wrong` or `failed`, and the answer. */
 export async function attempt(api, { kind, make, namespace, change = '' }: Case, tag = 0) {
   const body = make(tag);
@@ -25,7 +27,7 @@ export async function attempt(api, { kind, make, namespace, change = '' }: Case,
   const admitted = status === 201;
   const right = admitted
     ? kind !== 'violating' && text.includes(change)
-    : ['violating', 'undecided'].includes(kind);
+    : ['violating', 'undecided'].includes(kind) && isDenial({ status, text });
   const outcome = !admitted && !text.includes('denied the request') ? 'failed' : right ? 'right' : 'wrong';
   return { outcome, answer: `${new Date().toISOString()} ${kind}: ${status} ${text.slice(0, 400)}` };
 }

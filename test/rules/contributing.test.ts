@@ -62,7 +62,9 @@ describeWith(CLUSTER_TOOLS, 'the example rule', () => {
 
   test('denies or warns, by the mode of the namespace', async () => {
     const said = expect.stringContaining('is never pulled');
-    expect(await create('default', 'Never')).toMatchObject({ status: 403, text: said });
+    const denied = await create('default', 'Never');
+    expect(denied).toMatchObject({ status: 403, text: said });
+    expect(denied.json().message).toContain('"pull-policy.admission-registry.ydzs.io" denied');
     expect(await create('loud', 'Never')).toMatchObject({ status: 201, warnings: [said] });
   });
 

@@ -14,11 +14,14 @@ sidecars:
 `;
 }
 
-export const isDenial = ({ status, text }) => status === 403 && text.includes('untrusted');
-
 const PODS: Case[] = [
   { kind: 'compliant', make: () => pod('nginx') },
-  { kind: 'changed', make: () => pod('nginx'), namespace: 'shop', change: '"name":"shipper"' },
+  {
+    kind: 'changed',
+    make: () => pod('nginx'),
+    namespace: 'shop',
+    change: '"initContainers":[{"name":"shipper"',
+  },
   { kind: 'violating', make: () => pod('evil.example/app') },
   { kind: 'undecided', make: () => pod('quay.io/acme/app') },
 ];
