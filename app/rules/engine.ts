@@ -36,19 +36,20 @@ export async function review(
   for (const { rule, step } of STEPS[phase]) {
     if ((subject && rule.subject !== subject) || (exempt && rule.subject === 'workloads')) continue;
 
-    const mode = rule.mode?.(request, context.policy) ?? 'enforce';
     let outcome: Outcome | undefined;
+    let fault: Finding | undefined;
     try {
       const result = step(request, context);
       outcome = result instanceof Promise ? await result : result;
     } catch (error) {
-      const fault = faultFinding(error);
-      // Each rule that reads a misshapen field meets the same fault.
-      const known = verdict.findings.some((one) => one.message === fault.message && one.mode === mode);
-      outcome = known ? undefined : { findings: [fault] };
+      fault = faultFinding(error);
+      outcome = { findings: [fault] };
     }
     if (!outcome) continue;
 
+    const mode = rule.mode?.(request, context.policy) ?? 'enforce';
+    // Each rule that reads a misshapen field meets the same fault.
+    if (fault && verdict.findings.some((one) => one.message === fault.message && one.mode === mode)) continue;
     for (const finding of outcome.findings ?? []) {
       verdict.findings.push({ ...finding, rule: rule.name, mode: finding.mode ?? mode });
     }
@@ -82,17 +83,18 @@ export async function admit(
 }
 
 export const CONSEQUENCES = { enforce: 'denied', warn: 'warned', audit: 'audited' } as const;
+type Judged = { readonly findings: readonly RuledFinding[] };
 export type Consequence = (typeof CONSEQUENCES)[Mode] | 'allowed';
 
 /** The gravest consequence among the findings. */
-export function consequenceOf({ findings }: { readonly findings: readonly RuledFinding[] }): Consequence {
+export function consequenceOf({ findings }: Judged): Consequence {
   if (findings.length === 0) return 'allowed';
   if (findings.some(({ mode }) => mode === 'enforce')) return 'denied';
   return findings.some(({ mode }) => mode === 'warn') ? 'warned' : 'audited';
 }
 
-export function isDenied(verdict: Verdict): boolean {
-  return consequenceOf(verdict) === 'denied';
+export function isDenied(judged: Judged): boolean {
+  return consequenceOf(judged) === 'denied';
 }
 
 function faultFinding(error: unknown): Finding {

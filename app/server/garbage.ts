@@ -2,7 +2,7 @@
 const INTERVAL_MS = 60_000;
 
 /**
- * V8 collects its old generation only once that has grown by 8 MiB, which takes a quiet webhook up to half an hour
+ * V8 collects its old generation only once that has grown by 8 MiB, which takes a quiet webhook many minutes
  * and looks like a leak. This needs `--expose-gc`, which the image sets.
  */
 export function collectRegularly(signal: AbortSignal): void {

@@ -2,7 +2,7 @@
 import { XMLBuilder } from 'fast-xml-parser';
 import { NAME } from '../../app/policy/names.ts';
 import { printable } from '../../app/policy/printable.ts';
-import { CONSEQUENCES, consequenceOf } from '../../app/rules/engine.ts';
+import { CONSEQUENCES, isDenied } from '../../app/rules/engine.ts';
 import { notesOf, prefixOf, titleOf, type Fault, type Report, type Result } from './report.ts';
 
 interface Case {
@@ -43,7 +43,7 @@ function caseOf(result: Result, { strict }: Report): Case {
   const text = [...lines, ...new Set(findings.flatMap(({ remedy }) => remedy ?? []))]
     .map(printable)
     .join('\n');
-  if (!strict && consequenceOf(result) !== 'denied') return { ...named, 'system-out': text };
+  if (!strict && !isDenied(result)) return { ...named, 'system-out': text };
   const { message, rule } = findings.find(({ mode }) => mode === 'enforce') ?? findings[0]!;
   return { ...named, failure: { $message: printable(message), $type: rule, '#text': text } };
 }

@@ -1,5 +1,5 @@
 /** What `check` and `audit` found. Every format is written from this. */
-import { consequenceOf, type RuledFinding, type Consequence } from '../../app/rules/engine.ts';
+import { consequenceOf, isDenied, type Consequence, type RuledFinding } from '../../app/rules/engine.ts';
 
 export interface Place {
   readonly file: string;
@@ -57,7 +57,7 @@ export function tally({ results }: Report): Record<Exclude<Consequence, 'allowed
 /** Unread input outranks a denial. */
 export function exitCodeOf({ faults, results, strict }: Report): 0 | 1 | 2 {
   if (faults.length > 0) return 2;
-  return results.some((one) => (strict ? one.findings.length > 0 : consequenceOf(one) === 'denied')) ? 1 : 0;
+  return results.some((one) => (strict ? one.findings.length > 0 : isDenied(one))) ? 1 : 0;
 }
 
 /** As in `Deployment shop/web (3 pods)`. */
