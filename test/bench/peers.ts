@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { fetchTls } from '../rig/https.ts';
-import { reviewOf, pod } from '../rig/objects.ts';
+import { crdFor, pod, reviewOf } from '../rig/objects.ts';
 import { eventually, freePort, start, succeed, temporaryFolder } from '../rig/processes.ts';
 import { loopbackCertificate } from '../rig/webhook.ts';
 
@@ -93,21 +93,4 @@ const POD_RULE = {
   resources: ['pods'],
 };
 
-const PEPR_STORE = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: 'peprstores.pepr.dev' },
-  spec: {
-    group: 'pepr.dev',
-    scope: 'Namespaced',
-    names: { kind: 'PeprStore', plural: 'peprstores' },
-    versions: [
-      {
-        name: 'v1',
-        served: true,
-        storage: true,
-        schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-      },
-    ],
-  },
-};
+const PEPR_STORE = crdFor('pepr.dev', 'PeprStore', { 'x-kubernetes-preserve-unknown-fields': true });

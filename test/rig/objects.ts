@@ -45,6 +45,23 @@ export function workload(kind: string, images: string | string[], spec = {}, met
   };
 }
 
+/** A namespaced custom resource of one version. `schema` adds to its root. */
+export function crdFor(group: string, kind: string, schema = {}) {
+  const plural = `${kind.toLowerCase()}s`;
+  const openAPIV3Schema = { type: 'object', ...schema };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind, plural },
+      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema } }],
+    },
+  };
+}
+
 /** The API path of the collection that `object` belongs in. */
 export function collectionOf({ apiVersion, kind }, namespace = 'default') {
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s`;

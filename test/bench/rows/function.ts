@@ -1,6 +1,7 @@
 /** A cold start: from a new process of the unpacked package to its first verdict. */
 import assert from 'node:assert/strict';
 import { hashOf } from '../../../app/policy/function-config.ts';
+import { kubeconfigFor } from '../../rig/api-server.ts';
 import { HOSTS, startInstance, unpack } from '../../rig/function.ts';
 import { pod, reviewOf } from '../../rig/objects.ts';
 import { interleave, report, timed } from '../measure.ts';
@@ -11,12 +12,8 @@ const ROUNDS = 7;
 const TOKEN = 't'.repeat(43);
 const SETTINGS = { function: { url: 'https://function.example', tokenHashes: [hashOf(TOKEN)] } };
 const POLICY = 'images: { allow: [gcr.io] }\nannotate: true\n';
-const KUBECONFIG = {
-  clusters: [{ name: 'unused', cluster: { server: 'https://127.0.0.1:1' } }],
-  users: [{ name: 'unused', user: { token: TOKEN } }],
-  contexts: [{ name: 'unused', context: { cluster: 'unused', user: 'unused' } }],
-  'current-context': 'unused',
-};
+/** A cold start does not call it. */
+const KUBECONFIG = kubeconfigFor(1, '', TOKEN);
 
 export async function run() {
   const plain = await unpack(POLICY, SETTINGS);
@@ -47,7 +44,7 @@ async function coldStart(host, folder) {
   let instance, answer;
   try {
     const ms = await timed(async () => {
-      instance = await startInstance(host, folder, { KUBECONFIG_BASE64: btoa(JSON.stringify(KUBECONFIG)) });
+      instance = await startInstance(host, folder, { KUBECONFIG_BASE64: btoa(KUBECONFIG) });
       answer = await instance.deliver(call);
     });
     assert.match(JSON.parse(answer.body).response.status.message, /untrusted/);

@@ -4,6 +4,7 @@ import { cpSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { issueCertificate } from '../../../cli/certificates.ts';
 import { kubeconfigFor } from '../../rig/api-server.ts';
+import { whyNoCgroup } from '../../rig/cgroup.ts';
 import { ROOT, start, temporaryFolder } from '../../rig/processes.ts';
 import { missingTools } from '../../rig/tools.ts';
 import { buildImages, IMAGE } from './images.ts';
@@ -16,8 +17,7 @@ const PROGRAMS = 'buildah busybox catatonit containerd docker-registry ip iptabl
 
 /** Completes "It ...", where this machine cannot be the node. */
 export function whyNoNode(): string | undefined {
-  if (process.platform !== 'linux' || process.getuid() !== 0) return 'needs root on Linux';
-  if (!existsSync('/sys/fs/cgroup/memory')) return 'needs cgroup v1';
+  if (whyNoCgroup) return whyNoCgroup;
   if (missingTools(PROGRAMS.split(' ')) || !existsSync('/usr/lib/cni/bridge')) {
     return `needs \`apt-get install ${PACKAGES}\``;
   }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { CODE_ANNOTATION } from '../../../app/policy/two-step.ts';
-import { pod, workload } from '../../rig/objects.ts';
+import { crdFor, pod, workload } from '../../rig/objects.ts';
 import { eventually } from '../../rig/processes.ts';
 import { enrol, withCode } from '../../rig/two-step.ts';
 import {
@@ -67,17 +67,11 @@ export function testCodes() {
     });
 
     test('is taken off a Pod, a Job and a custom resource in an unguarded namespace', async () => {
-      await api.call('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-        metadata: { name: 'widgets.acme.example' },
-        spec: {
-          group: 'acme.example',
-          scope: 'Namespaced',
-          names: { plural: 'widgets', kind: 'Widget' },
-          versions: [
-            { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
-          ],
-        },
-      });
+      await api.call(
+        'POST',
+        '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
+        crdFor('acme.example', 'Widget'),
+      );
       const widgets = '/apis/acme.example/v1/namespaces/dev/widgets';
       await eventually(() => api.call('GET', widgets));
       const [code] = alice.recoveryCodes;
