@@ -30,6 +30,9 @@ export function hashOf(text: string): string {
 /**
  * A hash of the policy, for each webhook's URL, by which a function notices that the cluster has another policy.
  * Comments, layout and `rules` do not count.
+ *
+ * `Policy.revision`, further along the URL, cannot replace it: that leaves out the namespace, `exemptNamespaces` and
+ * `twoStep`, and is absent from the paths of two-step's reviews.
  */
 export function gateName(policyText: string, namespace: string): string {
   const values = webhookPolicy(policyText);

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { parsePattern } from '../images/parse-pattern.ts';
 import { NAME, POLICY_FILE } from '../kubernetes/names.ts';
 import { InputError } from '../messages/errors.ts';
-import { parseConfig } from '../yaml/config-file.ts';
+import { checkDocument, readDocument } from '../yaml/config-file.ts';
 import { auditSection } from './audit.ts';
 import { flag } from './fields.ts';
 import { imagesSection } from './images.ts';
@@ -67,21 +67,21 @@ export interface Policy extends Omit<Sections, 'exemptNamespaces'> {
 }
 
 export function parsePolicy(source: string, file = POLICY_FILE, ownNamespace: string = NAME): Policy {
-  const { exemptNamespaces, ...policy } = parseConfig(policySchema, source, file, {
-    refuseEmpty: 'is empty, as a failed download leaves it. For a policy that allows everything, write {}.',
-  });
+  const document = readDocument(source, file);
+  if (document.isEmpty) {
+    throw new InputError(
+      `${file}:1: is empty, as a failed download leaves it. For a policy that allows everything, write {}.`,
+    );
+  }
+  const { exemptNamespaces, ...policy } = checkDocument(policySchema, document);
+  const { images, sidecars, pullSecrets } = document.value as Record<keyof Sections, unknown>;
   return {
     ...policy,
     ownNamespace,
     folder: dirname(file),
     exempt: namespacesOf([...exemptNamespaces, ownNamespace]),
-    revision: revisionOf(source, file),
+    revision: hash('sha256', JSON.stringify([images, sidecars, pullSecrets])).slice(0, 10),
   };
-}
-
-function revisionOf(source: string, file: string): string {
-  const { images, sidecars, pullSecrets } = parseConfig(z.looseObject({}), source, file);
-  return hash('sha256', JSON.stringify([images, sidecars, pullSecrets])).slice(0, 10);
 }
 
 /** The policy that `WHITELIST_REGISTRIES="docker.io,gcr.io"` stands for. */

@@ -32,16 +32,13 @@ export interface Location {
   readonly path: FieldPath;
 }
 
-/** A file with nothing but comments counts as `{}`, unless `refuseEmpty` gives the message to refuse it with. */
+/** A file with nothing but comments counts as `{}`. */
 export function parseConfig<Schema extends z.ZodType>(
   schema: Schema,
   source: string,
   file: string,
-  { refuseEmpty }: { readonly refuseEmpty?: string } = {},
 ): z.output<Schema> {
-  const document = readDocument(source, file);
-  if (document.isEmpty && refuseEmpty) throw new InputError(`${file}:1: ${refuseEmpty}`);
-  return checkDocument(schema, document);
+  return checkDocument(schema, readDocument(source, file));
 }
 
 /** Checks a document against a schema. Blank lists and letter case are corrected in place, in `document.value`. */

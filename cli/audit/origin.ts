@@ -1,15 +1,14 @@
 import { hash } from 'node:crypto';
-import * as z from 'zod';
 import type { Cluster } from '../../app/cluster/api/client.ts';
 import { POLICY_FILE } from '../../app/kubernetes/names.ts';
-import { parseConfig } from '../../app/yaml/config-file.ts';
+import { readDocument } from '../../app/yaml/config-file.ts';
 import { DEFAULT_CLUSTER } from '../../infra/layout.ts';
 import type { Origin } from '../report/report.ts';
 import type { Target } from '../target.ts';
 
 /** The cluster has its name in the fork, or else in the kubeconfig. Comments and layout do not change the hash. */
 export function originOf({ fork, policy, policyText }: Target, { config }: Cluster): Origin {
-  const values = parseConfig(z.unknown(), policyText, POLICY_FILE);
+  const values = readDocument(policyText, POLICY_FILE).value;
   // A policy from WHITELIST_REGISTRIES has no text.
   const whitelist = policyText === '{}' ? policy.revision : undefined;
   return {
