@@ -19,7 +19,7 @@ import { runsPods } from './hosting.ts';
 import type { Installation } from './installation.ts';
 
 /** Returns the notes that synth should print. */
-export function addCharts(app: App, installation: Installation): string[] {
+export function addCharts(app: App, installation: Installation, gate = gateOf(installation)): string[] {
   const { settings, policy } = installation;
   const needs = needsOf(installation);
   const access = new Access(new Chart(app, '1-access'), 'access', { settings, ...needs });
@@ -44,7 +44,7 @@ export function addCharts(app: App, installation: Installation): string[] {
     for (const add of needs.objects) add(chart);
   }
 
-  const { webhooks, changes } = gateOf(installation);
+  const { webhooks, changes } = gate;
   const chart = new Chart(app, '5-webhooks');
   new Webhooks(chart, 'webhooks', { installation, webhooks });
   for (const webhook of webhooks.filter(({ refusedByLabels }) => refusedByLabels))

@@ -2,11 +2,14 @@ import { NO_CHANGES, compileChanges, type CompiledChanges } from '../app/rules/m
 import { webhooksFor, type Webhook } from '../app/rules/webhooks.ts';
 import type { Installation } from './installation.ts';
 
-/** The changes that a cluster's API server makes itself, and the webhooks that it calls for all else. */
-export function gateOf({ policy, settings }: Installation): {
-  changes: CompiledChanges;
-  webhooks: Webhook[];
-} {
+export interface Gate {
+  /** The changes that a cluster's API server makes itself. */
+  readonly changes: CompiledChanges;
+  /** The webhooks that it calls for all else. */
+  readonly webhooks: readonly Webhook[];
+}
+
+export function gateOf({ policy, settings }: Installation): Gate {
   const changes = settings.mutatingPolicies === 'off' ? NO_CHANGES : compileChanges(policy);
   return { changes, webhooks: webhooksFor(policy, changes.rules) };
 }

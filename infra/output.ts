@@ -6,6 +6,7 @@ import { POLICY_FILE } from '../app/kubernetes/names.ts';
 import { InputError } from '../app/messages/errors.ts';
 import { argocdFiles } from './argocd/files.ts';
 import { addCharts, objectsIn } from './charts.ts';
+import { gateOf } from './gate.ts';
 import { GENERATED_MARK } from './generated.ts';
 import type { Installation } from './installation.ts';
 import { CLUSTER_LABEL } from './metadata.ts';
@@ -44,7 +45,8 @@ function writeCluster(root: string, installation: Installation, needsFlatPlugin:
     writeFileSync(join(root, path), text);
   };
   const app = new App({ outdir: join(root, layout.manifests) });
-  const notes = addCharts(app, installation);
+  const gate = gateOf(installation);
+  const notes = addCharts(app, installation, gate);
   if (!layout.isDefault) {
     const namespace = objectsIn(app).find(({ kind }) => kind === 'Namespace')!;
     namespace.metadata.addLabel(CLUSTER_LABEL, layout.cluster);
@@ -53,7 +55,7 @@ function writeCluster(root: string, installation: Installation, needsFlatPlugin:
     write(`${layout.manifests}/merged/${POLICY_FILE}`, header + policyText);
   }
   app.synth();
-  write(`${layout.manifests}/${WEBHOOK_TABLE}`, webhookTable(installation));
+  write(`${layout.manifests}/${WEBHOOK_TABLE}`, webhookTable(gate));
   for (const [name, text] of Object.entries(argocdFiles(installation, app, needsFlatPlugin))) {
     write(`${layout.argocd}/${name}`, text);
   }

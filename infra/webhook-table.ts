@@ -1,13 +1,11 @@
 /** A summary of the webhook configurations, for the people who review a change to them. */
 import type { MutatingPolicy } from '../app/rules/mutating-policies.ts';
 import type { Webhook } from '../app/rules/webhooks.ts';
-import { gateOf } from './gate.ts';
-import type { Installation } from './installation.ts';
+import type { Gate } from './gate.ts';
 
 export const WEBHOOK_TABLE = 'webhooks.md';
 
-export function webhookTable(installation: Installation): string {
-  const { webhooks, changes } = gateOf(installation);
+export function webhookTable({ webhooks, changes }: Gate): string {
   return [
     '# Webhooks',
     '',

@@ -1,3 +1,4 @@
+import { gateOf } from '../../infra/gate.ts';
 import { parseInstallation } from '../../infra/installation.ts';
 import { webhookTable } from '../../infra/webhook-table.ts';
 import { isMutatingPolicy } from '../rig/admission-policies.ts';
@@ -42,7 +43,7 @@ test('the policies are synced after the pods and before the gate, and pruned las
 
 test('the table says what the API server changes, and what is left to the webhook', () => {
   const table = webhookTable(
-    parseInstallation(policyAllowing(), '{ image: a.example/b:1, mutatingPolicies: v1 }'),
+    gateOf(parseInstallation(policyAllowing(), '{ image: a.example/b:1, mutatingPolicies: v1 }')),
   );
   expect(table).toContain(
     'needs the sidecar logs, and the API server has not made that change itself | refused',
