@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { InputError, Refusal } from '../app/messages/errors.ts';
 import { readClusterSettings } from '../infra/cluster-config.ts';
 import { clusterName, clustersIn, defaultIsInitialised } from '../infra/clusters.ts';
@@ -17,7 +17,7 @@ import { NEXT_DAYS, SERVED_DAYS, formatBundle, issuePair } from './checkout/pair
 import { addStoreOptions, openStore } from './checkout/secrets.ts';
 import { NEW_CLUSTER_FILE, withClusterSettings, withSettings } from './checkout/settings-file.ts';
 import { applyAndSynthesize } from './checkout/synth.ts';
-import { singleOption } from './options.ts';
+import { parserFor, singleOption } from './options.ts';
 
 /** The options that become settings of the whole fork. */
 const FORK_FLAGS = { repoUrl: '--repo-url', image: '--image' } as const;
@@ -54,10 +54,8 @@ export function define(command: Command): void {
       ),
     )
     .addOption(
-      singleOption(
-        '--cluster <name>',
-        'add a named cluster, described by clusters/NAME.yaml',
-        parseClusterName,
+      singleOption('--cluster <name>', 'add a named cluster, described by clusters/NAME.yaml', (text) =>
+        text === DEFAULT_CLUSTER ? text : parserFor(clusterName)(text),
       ),
     )
     .option(
@@ -213,10 +211,4 @@ function nextSteps({ layout, settings }: Installation): string[] {
 
 function usesPlugin(files: ForkFiles, cluster: string): boolean {
   return readClusterSettings(files, cluster).secretSource !== 'sealed-secrets';
-}
-
-function parseClusterName(text: string): string {
-  const { error } = clusterName.safeParse(text);
-  if (error && text !== DEFAULT_CLUSTER) throw new InvalidArgumentError(`It ${error.issues[0]!.message}`);
-  return text;
 }

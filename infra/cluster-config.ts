@@ -6,8 +6,9 @@ import { InputError } from '../app/messages/errors.ts';
 import type { FieldPath } from '../app/messages/field-path.ts';
 import { namespaceName } from '../app/policy/fields.ts';
 import { parsePolicy, policySchema, type Policy } from '../app/policy/policy.ts';
+import { isFields } from '../app/values/fields.ts';
 import { checkDocument, readDocument, type ConfigDocument } from '../app/yaml/config-file.ts';
-import { isMap, mergeDocuments } from '../app/yaml/merge.ts';
+import { mergeDocuments } from '../app/yaml/merge.ts';
 import { jsonSchemaOf } from '../app/yaml/problems.ts';
 import { readRequired, type ForkFiles } from './fork-files.ts';
 import { SETTINGS_FILE, layoutOf } from './layout.ts';
@@ -75,13 +76,13 @@ function readArgocdSettings(files: ForkFiles, cluster: string): ArgocdSettings {
   const schema = settingsFields.pick({ argocdNamespace: true, destination: true }).strip();
   const settings = checkDocument(schema, settingsDocument(files, cluster));
   const own = overlayOf(files, cluster, 'settings')?.value;
-  return isMap(own) && !('destination' in own) ? { ...settings, destination: undefined } : settings;
+  return isFields(own) && !('destination' in own) ? { ...settings, destination: undefined } : settings;
 }
 
 export function readClusterSettings(files: ForkFiles, cluster: string): Settings {
   const settings = checkDocument(settingsSchema, settingsDocument(files, cluster));
   const own = overlayOf(files, cluster, 'settings')?.value;
-  if (!isMap(own)) return settings;
+  if (!isFields(own)) return settings;
   // Two clusters must share neither a destination nor the folder of their keys.
   return {
     ...settings,
@@ -93,7 +94,7 @@ export function readClusterSettings(files: ForkFiles, cluster: string): Settings
 /** Whether the cluster's own file has the key. The default cluster's own file is the base. */
 export function setsOwnSetting(files: ForkFiles, cluster: string, key: keyof Settings): boolean {
   const { value } = overlayOf(files, cluster, 'settings') ?? settingsDocument(files, cluster);
-  return isMap(value) && key in value;
+  return isFields(value) && key in value;
 }
 
 /** Merged, and not yet checked. */
@@ -133,7 +134,7 @@ function mergePolicy(base: ConfigDocument, overlay: ConfigDocument): Omit<Cluste
 /** A cluster that adds to `exemptNamespaces` keeps kube-system, even where the base only has it by default. */
 function withDefaultLists(base: ConfigDocument, { value: added }: ConfigDocument): ConfigDocument {
   const { value } = base;
-  if (!isMap(value) || !isMap(added)) return base;
+  if (!isFields(value) || !isFields(added)) return base;
   const defaults = Object.keys(added)
     .filter((key) => Array.isArray(added[key]) && !(key in value))
     .map(
@@ -148,7 +149,7 @@ function withDefaultLists(base: ConfigDocument, { value: added }: ConfigDocument
 
 function sortKeys(value: unknown, path = ''): unknown {
   if (Array.isArray(value)) return value.map((item) => sortKeys(item, `${path}[]`));
-  if (!isMap(value)) return value;
+  if (!isFields(value)) return value;
   const keys = ORDERED_SECTIONS.includes(path) ? Object.keys(value) : Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [key, sortKeys(value[key], path ? `${path}.${key}` : key)]));
 }

@@ -1,9 +1,8 @@
 /** Which clusters a fork has, and which one a command means. */
-import * as z from 'zod';
 import { InputError, quote } from '../app/messages/errors.ts';
 import { printable } from '../app/messages/printable.ts';
+import { isFields } from '../app/values/fields.ts';
 import { readDocument } from '../app/yaml/config-file.ts';
-import { isMap } from '../app/yaml/merge.ts';
 import type { ForkFiles } from './fork-files.ts';
 import { CLUSTERS, DEFAULT_CLUSTER, DEFAULT_LAYOUT, SETTINGS_FILE } from './layout.ts';
 import { EXAMPLE_ANNOTATION } from './sealed.ts';
@@ -45,7 +44,7 @@ export function defaultIsInitialised(files: ForkFiles): boolean {
   if (keys.length > 0) return !keys.some((text) => text.includes(EXAMPLE_ANNOTATION));
   // For a function, `init` removes the example and seals no certificate.
   const { value } = readDocument(files.read(SETTINGS_FILE) ?? '', SETTINGS_FILE);
-  return isMap(value) && 'function' in value;
+  return isFields(value) && 'function' in value;
 }
 
 function nameOfClusterFile(file: string): string {

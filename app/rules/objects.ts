@@ -1,7 +1,8 @@
 /** Reads and changes JSON of unknown shape. Null counts as absent, as it does in the API server. */
 import { formatPath, type FieldPath } from '../messages/field-path.ts';
+import { isFields, type Fields } from '../values/fields.ts';
 
-export type Fields = Readonly<Record<string, unknown>>;
+export { isFields, type Fields };
 
 const NOTHING = {};
 
@@ -27,10 +28,6 @@ export class TooLarge extends Error {
   ) {
     super(message);
   }
-}
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** Throws if the root, or anything on the way that is present, is not a map or a list. */

@@ -4,6 +4,7 @@
  */
 import { InputError } from '../messages/errors.ts';
 import type { FieldPath } from '../messages/field-path.ts';
+import { isFields } from '../values/fields.ts';
 import { describeProblem, type ConfigDocument, type Location } from './config-file.ts';
 import { OVERRIDE, RESET } from './merge-tags.ts';
 
@@ -23,15 +24,11 @@ export function mergeDocuments(base: ConfigDocument, overlay: ConfigDocument): C
   return { value: merged.value, isEmpty: base.isEmpty, locate: (path) => locate(merged, path) };
 }
 
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function merge(base: Located | undefined, overlay: Located): Located {
   const { value } = overlay;
   if (hasTag(overlay, RESET)) refuse(overlay, `has ${RESET}, which only removes a key. Use ${OVERRIDE}.`);
-  if (isMap(value) && OVERRIDE in value) return merge(undefined, { ...overlay, value: value[OVERRIDE] });
-  if (isMap(value)) return mergeMaps(isMap(base?.value) ? partsOf(base) : [], overlay);
+  if (isFields(value) && OVERRIDE in value) return merge(undefined, { ...overlay, value: value[OVERRIDE] });
+  if (isFields(value)) return mergeMaps(isFields(base?.value) ? partsOf(base) : [], overlay);
   if (Array.isArray(value)) return mergeLists(Array.isArray(base?.value) ? partsOf(base) : [], overlay);
   // A key whose lines have all been commented out, or moved to the base, adds nothing.
   return value === null && base?.value instanceof Object ? base : overlay;
@@ -63,7 +60,7 @@ function mergeLists(baseParts: [PropertyKey, Located][], overlay: Located): Loca
 
 /** Two items are the same if they have the same name or, without one, the same content. */
 function identityOf(item: unknown): string {
-  return JSON.stringify(isMap(item) && typeof item.name === 'string' ? { name: item.name } : item);
+  return JSON.stringify(isFields(item) && typeof item.name === 'string' ? { name: item.name } : item);
 }
 
 function partsOf({ value, document, path }: Located): [PropertyKey, Located][] {
@@ -72,7 +69,7 @@ function partsOf({ value, document, path }: Located): [PropertyKey, Located][] {
 }
 
 function hasTag({ value }: Located, tag: string): boolean {
-  return isMap(value) && tag in value;
+  return isFields(value) && tag in value;
 }
 
 function locate(node: Located, path: FieldPath): Location {
