@@ -1,4 +1,5 @@
 /** Which clusters a fork has, and which one a command means. */
+import * as z from 'zod';
 import { InputError, quote } from '../app/messages/errors.ts';
 import { printable } from '../app/messages/printable.ts';
 import { isFields } from '../app/values/fields.ts';

@@ -1,3 +1,4 @@
+import { webhookPolicyText } from '../../../app/policy/webhook-policy.ts';
 import { parseSettings } from '../../../infra/settings.ts';
 import { namespaceWith } from '../../../app/policy/namespaces.ts';
 import { parsePolicy, policyFromWhitelist } from '../../../app/policy/policy.ts';
@@ -134,4 +135,12 @@ test.each([
   const { modes } = parsePolicy(JSON.stringify({ images: { allow: ['gcr.io'], namespaces } })).images;
   expect(modes.in(namespaceWith('shop', { tier: 'prod' }))).toBe('enforce');
   expect(modes.overrides.map(({ mode }) => mode)).toEqual(['enforce']);
+});
+
+test('synth and the pods find one revision for a policy, however loosely it is written', () => {
+  const written = 'images:\n  mode: Warn # for now\n  allow: [gcr.io]\n  deny:\n';
+  const { revision } = parsePolicy(written);
+  expect(parsePolicy(webhookPolicyText(written)).revision).toBe(revision);
+  expect(parsePolicy('images: { mode: warn, allow: [gcr.io], deny: [] }').revision).toBe(revision);
+  expect(parsePolicy(written.replace('gcr.io', 'quay.io')).revision).not.toBe(revision);
 });
