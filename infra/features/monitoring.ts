@@ -81,7 +81,7 @@ function addOperatorObject(scope: Construct, installation: Installation, kind: s
 
 /** No wave waits for these, so a cluster that lacks the operator still gets its webhook. */
 function lastWave({ settings }: Installation, name: string): Metadata {
-  const metadata = metadataFor('webhooks', name, settings.namespace);
+  const metadata = metadataFor('validation', name, settings.namespace);
   return { ...metadata, labels: { ...metadata.labels, ...settings.monitoring!.labels } };
 }
 

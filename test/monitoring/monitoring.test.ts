@@ -61,6 +61,15 @@ describe('the monitoring objects', () => {
     expect(tlsConfig.serverName).toBe('admission-registry.guard.svc');
   });
 
+  test('hold up no sync wave in a cluster that lacks the Prometheus Operator', () => {
+    const app = new App();
+    addCharts(app, parseInstallation(POLICY, '{ image: a, monitoring: {} }'));
+    const objects = app.charts.flatMap((chart) => chart.toJson());
+    const waveOf = ({ metadata }) => Number(metadata.annotations['argocd.argoproj.io/sync-wave']);
+    for (const kind of ['ServiceMonitor', 'PrometheusRule'])
+      expect(waveOf(named(objects, kind))).toBe(Math.max(...objects.map(waveOf)));
+  });
+
   test('let Prometheus through a NetworkPolicy that admits only the API server', () => {
     const objects = added({ apiServerCidrs: ['10.0.0.0/28'], monitoring: { prometheusNamespace: 'watch' } });
     expect(named(objects, 'NetworkPolicy', 'admission-registry-metrics').spec.ingress).toEqual([
