@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect as connectTcp } from 'node:net';
+import { pipeline } from 'node:stream';
 import { build } from 'esbuild';
 import { BUNDLE } from '../../../scripts/bundle.ts';
 import { startApiServer } from '../../rig/api-server.ts';
@@ -76,8 +77,9 @@ describeWith([...CLUSTER_TOOLS, 'script'], 'a kubeconfig, beside kubectl', () =>
       tunnels.add(url);
       const upstream = connectTcp(Number(new URL(api.url).port), '127.0.0.1');
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
-      socket.pipe(upstream).pipe(socket);
-      for (const end of [socket, upstream]) end.on('error', () => [socket.destroy(), upstream.destroy()]);
+      pipeline(socket, upstream, socket, () => {});
+      // The API server may close first. The client's last bytes would then stay unread, and keep its socket open.
+      upstream.on('close', () => socket.destroy());
     });
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
   });
