@@ -6,7 +6,7 @@
 /** Ordinary reviews are smaller than this. */
 const SMALL_BYTES = 64 * 1024;
 /** All the bodies of a batch are in memory, parsed, at once. */
-const MAX_BATCH_BYTES = 512 * 1024;
+const MAX_BATCH_BYTES = 256 * 1024;
 
 interface Waiting {
   readonly bytes: number;

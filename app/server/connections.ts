@@ -12,19 +12,20 @@ const MAX_PIPELINED = 2;
 
 interface Connection {
   readonly socket: Socket;
-  /** The requests whose answers are not yet sent. */
-  readonly pending: Set<ServerResponse<IncomingMessage>>;
+  /** The requests whose answers are not yet sent. Node answers them in this order. */
+  readonly pending: ServerResponse[];
+  usedAt: number;
 }
 
 /** Passes the server's requests to `listener`. At the limit, a new connection takes the place of an old one. */
 export function limitConnections(server: Server, listener: RequestListener): void {
-  /** The least recently used comes first. A TLS socket has the same key as the TCP socket below it. */
+  /** A TLS socket has the same key as the TCP socket below it. */
   const connections = new Map<string, Connection>();
 
   server.on('connection', (socket: Socket) => {
     if (socket.remoteAddress === undefined) return void socket.destroy();
     const key = keyOf(socket);
-    connections.set(key, { socket, pending: new Set() });
+    connections.set(key, { socket, pending: [], usedAt: performance.now() });
     socket.once('close', () => {
       if (connections.get(key)?.socket === socket) connections.delete(key);
     });
@@ -35,13 +36,11 @@ export function limitConnections(server: Server, listener: RequestListener): voi
   });
 
   server.on('request', (request: IncomingMessage, response: ServerResponse) => {
-    const key = keyOf(request.socket);
-    const connection = connections.get(key);
-    if (!connection || connection.pending.size >= MAX_PIPELINED) return void request.socket.destroy();
-    connections.delete(key);
-    connections.set(key, connection);
-    connection.pending.add(response);
-    response.once('finish', () => connection.pending.delete(response));
+    const connection = connections.get(keyOf(request.socket));
+    if (!connection || connection.pending.length >= MAX_PIPELINED) return void request.socket.destroy();
+    connection.usedAt = performance.now();
+    connection.pending.push(response);
+    response.on('finish', () => connection.pending.shift());
     listener(request, response);
   });
 }
@@ -59,7 +58,8 @@ function leastNeeded(connections: readonly Connection[]): Connection {
   const countOf = ({ socket }: Connection): number => countByAddress.get(socket.remoteAddress) ?? 0;
   for (const one of connections) countByAddress.set(one.socket.remoteAddress, countOf(one) + 1);
   return connections
-    .filter(({ pending }) => ![...pending].some(awaitsVerdict))
+    .filter(({ pending }) => !pending.some(awaitsVerdict))
+    .sort((one, other) => one.usedAt - other.usedAt)
     .reduce((chosen, other) => (countOf(other) > countOf(chosen) ? other : chosen));
 }
 

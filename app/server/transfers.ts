@@ -12,7 +12,7 @@ let totalBytes = 0;
 
 export class Transfer {
   readonly #started = performance.now();
-  readonly #abort: () => void;
+  #abort?: () => void;
   #bytes = 0;
 
   /** `abort` is called if this transfer must make room for others. It has to let go of the data. */
@@ -30,12 +30,15 @@ export class Transfer {
       const now = performance.now();
       const burden = (transfer: Transfer): number => transfer.#bytes * (now - transfer.#started);
       const worst = [...transfers].reduce((one, other) => (burden(other) > burden(one) ? other : one));
+      worst.#abort?.();
       worst.end();
-      worst.#abort();
     }
   }
 
   end(): void {
     if (transfers.delete(this)) totalBytes -= this.#bytes;
+    // A Set's discarded tables hold their items until a full garbage collection. Through this function, every request
+    // would then reach the old generation, which costs a quarter more CPU.
+    this.#abort = undefined;
   }
 }
