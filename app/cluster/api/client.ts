@@ -5,6 +5,7 @@
  */
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
+import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import type { Configuration, KubeConfig, RequestContext } from '@kubernetes/client-node';
@@ -186,7 +187,8 @@ export class Cluster {
 
 /** Stops reading, and closes the connection, once the decompressed body passes `maxBytes`. */
 export async function readBody(response: IncomingMessage, maxBytes = MAX_OBJECT_BYTES): Promise<string> {
-  const read = (stream: AsyncIterable<Buffer>): Promise<string> => getStream(stream, { maxBuffer: maxBytes });
+  // Given the stream itself, get-stream builds and throws away an AbortError, which is a tenth of a small call's time.
+  const read = (stream: Readable): Promise<string> => getStream(stream.iterator(), { maxBuffer: maxBytes });
   try {
     if (response.headers['content-encoding'] !== 'gzip') return await read(response);
     const inflated = createGunzip({ chunkSize: 65_536 });
