@@ -38,9 +38,9 @@ export function define(command: Command): void {
 
   command
     .command('kubeconfig')
-    .summary("make the function's kubeconfig, for two-step verification")
+    .summary("make the function's kubeconfig, for two-step verification or namespace labels")
     .description(
-      "Print a kubeconfig for the controller's ServiceAccount, whose only rights are to two-step state. Give " +
+      "Print a kubeconfig for the controller's ServiceAccount, which has only the rights that the policy needs. Give " +
         'the function its path in KUBECONFIG, or the output of --base64 in KUBECONFIG_BASE64.',
     )
     .option('--namespace <name>', `the controller's namespace (default: that of the settings, else ${NAME})`)
