@@ -32,22 +32,31 @@ export async function reviewCall(
 ): Promise<Verdict> {
   const verdict = await review(route, request, context);
   const isOtherRevision = route.revision !== undefined && route.revision !== context.policy.revision;
-  const changedImages = verdict.object !== undefined && route.stage !== 'once';
-  if (!(isOtherRevision || changedImages) || route.subject !== 'workloads' || route.stage === 'record')
+  const mayRenameImages = verdict.object !== undefined && route.stage !== 'once';
+  if (!(isOtherRevision || mayRenameImages) || route.subject !== 'workloads' || route.stage === 'record')
     return verdict;
   if (isDenied(verdict) || !isChangeablePod(request)) return verdict;
 
   const result = { ...request, object: verdict.object ?? request.object };
   if (route.phase === 'validate') verdict.findings.push(...(await missedChanges(request, context)));
   else if (isOtherRevision) verdict.findings.push(...(await denialsAfterMutation(result, context)));
-  else {
-    // A registry mirror may have renamed an image, and an older validating configuration could admit the new name
-    // without calling us. So renamed images are validated now.
-    const written = new Set(imagesIn(request.object, POD).map(({ image }) => image));
-    const denials = await denialsOf(result, context);
-    verdict.findings.push(...denials.filter(({ image }) => image !== undefined && !written.has(image)));
-  }
+  else verdict.findings.push(...(await denialsOfRenamedImages(request.object, result, context)));
   return verdict;
+}
+
+/**
+ * A registry mirror may have renamed an image, and an older validating configuration could admit the new name without
+ * calling us. So renamed images are validated at once.
+ */
+async function denialsOfRenamedImages(
+  written: unknown,
+  request: AdmissionRequest,
+  context: Context,
+): Promise<RuledFinding[]> {
+  const renamed = new Set(imagesIn(request.object, POD).map(({ image }) => image));
+  for (const { image } of imagesIn(written, POD)) renamed.delete(image);
+  if (renamed.size === 0) return [];
+  return (await denialsOf(request, context)).filter(({ image }) => image !== undefined && renamed.has(image));
 }
 
 /**
