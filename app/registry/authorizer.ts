@@ -3,10 +3,10 @@ import { hash } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as z from 'zod';
 import { NAME } from '../kubernetes/names.ts';
+import { readJson } from '../values/json.ts';
 import type { Login } from './docker-config.ts';
 import { RegistryError, isRefusal, timeoutError } from './errors.ts';
 import { statusError, type Call, type Reply, type Transport } from './http.ts';
-import { readJson } from './json.ts';
 import { SharedAnswers } from './shared-answers.ts';
 import { abortAfter } from './signals.ts';
 

@@ -10,9 +10,9 @@ import { InputError } from '../messages/errors.ts';
 import type { Policy } from '../policy/policy.ts';
 import { needsRegistry } from '../policy/trust.ts';
 import type { ImageRegistry } from '../rules/image-registry.ts';
+import { readJson } from '../values/json.ts';
 import { createClient } from './client.ts';
 import { dockerConfig, hasEntry, loginsIn, matchingKeys, type Login, type Logins } from './docker-config.ts';
-import { readJson } from './json.ts';
 import { loadVerifiers } from './signature-setup.ts';
 
 /** A keychain may wait for its owner to unlock it. */

@@ -2,10 +2,10 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
 import { DIGEST, splitAt } from '../images/reference.ts';
+import { listOf, readJson, stringMap } from '../values/json.ts';
 import type { Access, Authorizer } from './authorizer.ts';
 import { RegistryError } from './errors.ts';
 import { statusError, type Limits, type Reply } from './http.ts';
-import { listOf, readJson, stringMap } from './json.ts';
 
 /** A hundred signatures with their log entries fit in one manifest. */
 const MAX_MANIFEST_BYTES = 512 * 1024;

@@ -8,9 +8,9 @@ import { PULL_SECRET_DIRECTORY } from '../policy/registries.ts';
 import type { ImageRegistry } from '../rules/image-registry.ts';
 import type { Services } from '../rules/rule.ts';
 import type { Runtime } from '../runtime.ts';
+import { readJson } from '../values/json.ts';
 import { createClient } from './client.ts';
 import { auths, dockerConfig, loginsIn, type Login, type Logins } from './docker-config.ts';
-import { readJson } from './json.ts';
 import { lookUpRecorder } from './metrics.ts';
 import { loadVerifiers } from './signature-setup.ts';
 

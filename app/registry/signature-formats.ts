@@ -7,7 +7,7 @@ import { BUNDLE_V01_MEDIA_TYPE, bundleFromJSON, type Bundle } from '@sigstore/bu
 import { dsse, pem } from '@sigstore/core';
 import * as z from 'zod';
 import { STATEMENT_LIMITS } from '../policy/attestations.ts';
-import { listOf, readJson, stringMap } from './json.ts';
+import { listOf, readJson, stringMap } from '../values/json.ts';
 import type { Descriptor } from './repository.ts';
 
 export const SIMPLE_SIGNING = 'application/vnd.dev.cosign.simplesigning.v1+json';

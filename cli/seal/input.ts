@@ -9,7 +9,7 @@ import { normalHost } from '../../app/images/reference.ts';
 import { InputError, messageOf, quote } from '../../app/messages/errors.ts';
 import { DOCKER_CONFIG, LEGACY_DOCKER_CONFIG } from '../../app/policy/pull-secrets.ts';
 import { auths as loginEntries, credentialsIn } from '../../app/registry/docker-config.ts';
-import { readJson } from '../../app/registry/json.ts';
+import { readJson } from '../../app/values/json.ts';
 import type { PlainSecret } from '../checkout/secrets.ts';
 
 /** A Secret holds 1 MiB, and its manifest may carry that twice, encoded. */

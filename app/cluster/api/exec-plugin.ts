@@ -7,6 +7,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '../../messages/errors.ts';
+import { readJson } from '../../values/json.ts';
 
 export const execConfig = z.object({
   apiVersion: z.string(),
@@ -75,11 +76,8 @@ export class ExecPlugin {
       throw new Error(`${plugin} cannot be run: ${messageOf(cause)}${hint}`, { cause });
     });
     if (child.exitCode !== 0) throw new Error(`${plugin} failed with ${child.signalCode ?? child.exitCode}`);
-    try {
-      return z.object({ status: credential }).parse(JSON.parse(output)).status;
-    } catch {
-      // The parser's message would quote the output, which may hold a credential.
-      throw new Error(`${plugin} printed no ExecCredential with a token or a certificate`);
-    }
+    const reply = readJson(z.object({ status: credential }), output);
+    if (!reply) throw new Error(`${plugin} printed no ExecCredential with a token or a certificate`);
+    return reply.status;
   }
 }

@@ -8,6 +8,7 @@ import { PREFIX } from '../../kubernetes/names.ts';
 import { enrolmentName } from '../../policy/two-step.ts';
 import { ENROLMENT_KEY, enrolmentSchema, keyedHash } from '../../rules/two-step/enrolment.ts';
 import { ledgerSchema, type Account, type LedgerUpdate } from '../../rules/two-step/ledger.ts';
+import { readJson } from '../../values/json.ts';
 import { CoreV1Api, connect, hasCode, readWithRetry, type Cluster } from '../api/client.ts';
 
 export interface Loaded extends Account {
@@ -86,11 +87,8 @@ export class Store {
   }
 }
 
-function parse<Schema extends z.ZodType>(schema: Schema, text: string, source: string): z.output<Schema> {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    // The cause would quote the text, which may be the secret.
-    throw new Error(`the ${source} is not in a format that this version reads`);
-  }
+function parse<Value>(schema: z.ZodType<Value>, text: string, source: string): Value {
+  const value = readJson(schema, text);
+  if (value === undefined) throw new Error(`the ${source} is not in a format that this version reads`);
+  return value;
 }

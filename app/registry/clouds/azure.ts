@@ -2,7 +2,7 @@
 import { DefaultAzureCredential } from '@azure/identity';
 import * as z from 'zod';
 import { CLOUDS } from '../../policy/cloud-logins.ts';
-import { readJson } from '../json.ts';
+import { readJson } from '../../values/json.ts';
 import { NO_IDENTITY, loginError, type CloudFailure, type GetToken } from './cloud.ts';
 
 /** Narrower than Resource Manager's, so the token is good for registries alone. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { listOf, readJson, stringMap } from '../../../app/registry/json.ts';
+import { listOf, readJson, stringMap } from '../../../app/values/json.ts';
 
 test('a list is read only as far as its first wrong item', () => {
   const seen = [];

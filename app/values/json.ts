@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isFields } from '../rules/objects.ts';
+import { isFields } from './fields.ts';
 
 /** Returns undefined for text that is not JSON of that shape. The parser's error would quote the text, which may be secret. */
 export function readJson<T>(schema: z.ZodType<T>, text: Buffer | string): T | undefined {
