@@ -1,6 +1,7 @@
 /** The JSON Schema from which editors complete clusters/NAME.yaml. */
 import type * as z from 'zod';
 import { policySchema } from '../app/policy/policy.ts';
+import { mapValues } from '../app/values/map-values.ts';
 import { jsonSchemaOf } from '../app/yaml/problems.ts';
 import { settingsSchema } from './settings.ts';
 
@@ -30,9 +31,7 @@ function partial<Node>(node: Node): Node {
     ...node,
     required: undefined,
     default: undefined,
-    properties:
-      properties &&
-      Object.fromEntries(Object.entries(properties).map(([key, child]) => [key, partial(child)])),
+    properties: properties && mapValues(properties, partial),
     additionalProperties: partial(additionalProperties),
     anyOf: anyOf?.map(partial),
   };

@@ -4,6 +4,8 @@ import type * as z from 'zod';
 import { InputError } from '../messages/errors.ts';
 import { formatPath, type FieldPath } from '../messages/field-path.ts';
 import { printable } from '../messages/printable.ts';
+import { isFields } from '../values/fields.ts';
+import { mapValues } from '../values/map-values.ts';
 import { MERGE_TAGS, untagScalars } from './merge-tags.ts';
 import { explainYaml, lineAt, offsetOf, parseLoosely } from './parse.ts';
 import { explainIssue, problemsIn, type Problem } from './problems.ts';
@@ -159,8 +161,7 @@ function expanded(root: unknown, file: string): unknown {
       throw new InputError(`${file}: its aliases expand past ${MAX_VALUES} values or ${MAX_DEPTH} levels.`);
     }
     if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
-    if (typeof value !== 'object' || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copy(item, depth + 1)]));
+    return isFields(value) ? mapValues(value, (item) => copy(item, depth + 1)) : value;
   };
   return copy(root, 0);
 }

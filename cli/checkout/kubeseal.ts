@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { readText } from '../../app/files/text.ts';
 import { NAME, PREFIX } from '../../app/kubernetes/names.ts';
 import { InputError, Refusal } from '../../app/messages/errors.ts';
+import { mapValues } from '../../app/values/map-values.ts';
 import { clustersIn } from '../../infra/clusters.ts';
 import { layoutOf } from '../../infra/layout.ts';
 import { isExamplePair } from '../../infra/sealed.ts';
@@ -24,8 +25,7 @@ export function sealedFor(namespace: string, name: string): string {
 
 export function kubeseal(certificate: string): Backend {
   return ({ data, ...secret }, { name, namespace = '' }) => {
-    const encoded = Object.entries(data).map(([key, value]) => [key, value.toString('base64')] as const);
-    const input = JSON.stringify({ ...secret, data: Object.fromEntries(encoded) });
+    const input = JSON.stringify({ ...secret, data: mapValues(data, (value) => value.toString('base64')) });
     const output = inTemporaryFolder((folder) => {
       const file = join(folder, 'sealing-cert.pem');
       writeFileSync(file, certificate);

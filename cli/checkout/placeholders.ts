@@ -4,6 +4,7 @@
  */
 import { isUtf8 } from 'node:buffer';
 import { InputError, messageOf } from '../../app/messages/errors.ts';
+import { mapValues } from '../../app/values/map-values.ts';
 import { LABELS } from '../../infra/metadata.ts';
 import type { Backend, Manifest, SecretObject } from './backend.ts';
 import { runProgram } from './programs.ts';
@@ -60,11 +61,4 @@ function withPlaceholders(
 ): Manifest {
   const metadata = { ...secret.metadata, annotations: { ...secret.metadata.annotations, ...ADOPTABLE } };
   return { ...secret, metadata, data: mapValues(secret.data, placeholder) };
-}
-
-function mapValues(
-  data: SecretObject['data'],
-  map: (value: Buffer, key: string) => string,
-): Record<string, string> {
-  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, map(value, key)]));
 }

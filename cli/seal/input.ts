@@ -10,6 +10,7 @@ import { InputError, messageOf, quote } from '../../app/messages/errors.ts';
 import { DOCKER_CONFIG, LEGACY_DOCKER_CONFIG } from '../../app/policy/pull-secrets.ts';
 import { auths as loginEntries, credentialsIn } from '../../app/registry/docker-config.ts';
 import { readJson } from '../../app/values/json.ts';
+import { mapValues } from '../../app/values/map-values.ts';
 import type { PlainSecret } from '../checkout/secrets.ts';
 
 /** A Secret holds 1 MiB, and its manifest may carry that twice, encoded. */
@@ -110,9 +111,7 @@ function fromManifest(document: object, file: string): Content {
     throw new InputError(`${labelOf(file)}: ${path.join('.')} must be ${wanted}.`);
   }
   const { metadata, type, data, stringData } = result.data;
-  const decoded = Object.entries(data ?? {}).map(
-    ([key, value]) => [key, Buffer.from(value, 'base64')] as const,
-  );
+  const decoded = mapValues(data ?? {}, (value) => Buffer.from(value, 'base64'));
   // With that label, Argo CD 2 would take the Secret for another Application's, and prune it.
   const labels = Object.entries(metadata?.labels ?? {}).filter(
     ([key]) => key !== 'app.kubernetes.io/instance',
@@ -120,7 +119,7 @@ function fromManifest(document: object, file: string): Content {
   return {
     type,
     labels: Object.fromEntries(labels),
-    data: { ...Object.fromEntries(decoded), ...stringData },
+    data: { ...decoded, ...stringData },
   };
 }
 

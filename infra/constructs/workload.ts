@@ -3,6 +3,7 @@ import { ApiObject, Duration, JsonPatch } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { CERT_DIRECTORY, NAME, POLICY_FILE, PREFIX, TLS_SECRET } from '../../app/kubernetes/names.ts';
+import { mapValues } from '../../app/values/map-values.ts';
 import type { SecretMount } from '../features/feature.ts';
 import { LABELS, metadataFor } from '../metadata.ts';
 import type { Settings } from '../settings.ts';
@@ -133,6 +134,7 @@ function extraFields(settings: Settings): JsonPatch[] {
     labelSelector: { matchLabels: LABELS },
     matchLabelKeys: ['pod-template-hash'],
   }));
+  const quantity = (amount: string): kplus.k8s.Quantity => kplus.k8s.Quantity.fromString(amount);
   const pullSecrets = imagePullSecrets.map((name) => ({ name }));
   return [
     // cdk8s adds a label made from this construct's path, so renaming a chart would roll the pods.
@@ -143,17 +145,11 @@ function extraFields(settings: Settings): JsonPatch[] {
     JsonPatch.add(`${POD}/priorityClassName`, NAME),
     JsonPatch.add(`${POD}/nodeSelector`, { 'kubernetes.io/os': 'linux', ...nodeSelector }),
     JsonPatch.add(`${POD}/containers/0/resources`, {
-      requests: quantities(resources.requests),
-      limits: quantities(resources.limits),
+      requests: mapValues(resources.requests, quantity),
+      limits: mapValues(resources.limits, quantity),
     }),
     ...env.map((variable) => JsonPatch.add(`${POD}/containers/0/env/-`, variable)),
     ...(tolerations.length > 0 ? [JsonPatch.add(`${POD}/tolerations`, tolerations)] : []),
     ...(pullSecrets.length > 0 ? [JsonPatch.add(`${POD}/imagePullSecrets`, pullSecrets)] : []),
   ];
-}
-
-function quantities(amounts: Readonly<Record<string, string>>): Record<string, kplus.k8s.Quantity> {
-  return Object.fromEntries(
-    Object.entries(amounts).map(([name, amount]) => [name, kplus.k8s.Quantity.fromString(amount)]),
-  );
 }

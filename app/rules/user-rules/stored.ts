@@ -5,6 +5,7 @@
 import { canonicalQuantity } from '../../evaluator/functions/quantities.ts';
 import { Unknown } from '../../evaluator/values.ts';
 import { builtInKind, type Kind } from '../../kubernetes/kinds.ts';
+import { mapValues } from '../../values/map-values.ts';
 import { isFields, type Fields } from '../objects.ts';
 import { addDefaults, assign, child, type Draft } from './defaults.ts';
 
@@ -65,8 +66,4 @@ function quantity(value: unknown): unknown {
   return typeof value === 'string' || typeof value === 'number'
     ? canonicalQuantity(String(value).trim())
     : value;
-}
-
-function mapValues(map: Fields, change: (value: unknown) => unknown): Draft {
-  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
 }
