@@ -6,7 +6,14 @@ import { originOf } from './audit/origin.ts';
 import { auditByOwner } from './audit/owners.ts';
 import { namespacesOption } from './audit/reading.ts';
 import { againstOption, earlierPolicy, type AgainstOptions } from './changes/earlier.ts';
-import { chosenRegistry, clusterOption, contextOption, onlineOption, policyOption } from './options.ts';
+import {
+  chosenRegistry,
+  clusterOption,
+  contextOption,
+  onlineOption,
+  policyOption,
+  strictOption,
+} from './options.ts';
 import { formatReport, outputOption, type Format } from './report/formats.ts';
 import { errorsOf, exitCodeOf } from './report/report.ts';
 import { chooseTarget, connectTo, type TargetOptions } from './target.ts';
@@ -39,7 +46,7 @@ export function define(command: Command): void {
     .addOption(namespacesOption())
     .addOption(outputOption('policyreport'))
     .addOption(onlineOption())
-    .option('--strict', 'also fail on findings in warn or audit mode, and on what was not checked')
+    .addOption(strictOption())
     .addHelpText('after', HELP)
     .action(audit);
 }

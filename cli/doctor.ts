@@ -21,10 +21,10 @@ import { unchecked, type Result, type Status } from './doctor/result.ts';
 import { checkRules } from './doctor/rules.ts';
 import { checkVersions } from './doctor/versions.ts';
 import { clusterOption, contextOption, parseNamespace } from './options.ts';
-import { terminalColours } from './report/text.ts';
+import { terminalColors } from './report/text.ts';
 import { connectTo } from './target.ts';
 
-const colors = terminalColours();
+const colors = terminalColors();
 const STATUS_COLORS: Readonly<Record<Status, (text: string) => string>> = {
   ok: colors.green,
   skipped: colors.dim,
@@ -80,7 +80,7 @@ async function doctor({ context, namespace, probeNamespace, output, ...options }
       return checkVersions({ kubernetes: gitVersion, own: pkg.version }, live, handshakes);
     },
     mutation: () => checkMutatingPolicies(live, committed),
-    rules: () => checkRules(live, committed),
+    rules: () => checkRules(live),
     pods: () => checkPods(live),
     bundle: () => checkBundle(live, handshakes),
     expiry: () => checkExpiry(live, handshakes, Date.now()),
@@ -92,7 +92,7 @@ async function doctor({ context, namespace, probeNamespace, output, ...options }
       return [...others, ...policies];
     },
     denial: () => checkDenial(live, probeNamespace),
-    access: () => checkAccess(live, committed),
+    access: () => checkAccess(live),
   };
 
   const results: NamedResult[] = [];

@@ -39,6 +39,10 @@ export function onlineOption(): Option {
   return new Option('--online', 'ask registries, to verify signatures and resolve digests');
 }
 
+export function strictOption(): Option {
+  return new Option('--strict', 'also fail on findings in warn or audit mode, and on what was not checked');
+}
+
 /** The client loads only when it is asked for. */
 export async function chosenRegistry(policy: Policy, online = false): Promise<ImageRegistry | undefined> {
   return online ? (await import('../app/registry/online.ts')).onlineRegistry(policy) : undefined;

@@ -5,6 +5,7 @@ import { readIfThere, readText } from '../app/files/text.ts';
 import { trustRootPath } from '../app/files/trust-roots.ts';
 import { POLICY_FILE } from '../app/kubernetes/names.ts';
 import { InputError } from '../app/messages/errors.ts';
+import { formatDay } from '../app/policy/dates.ts';
 import { parsePolicy } from '../app/policy/policy.ts';
 import { PUBLIC_TRUST_ROOT, trustRootName, trustRootsOf } from '../app/policy/signatures.ts';
 import { readClusterPolicy } from '../infra/cluster-config.ts';
@@ -102,7 +103,7 @@ async function refresh(
   if (isSame && source && !hasOptions && daysSinceRefresh(source) < RECORD_EVERY_DAYS) {
     return { changes: {}, summary: `${path} is up to date.` };
   }
-  const refreshed = new Date().toISOString().slice(0, 10);
+  const refreshed = formatDay(Date.now());
   return {
     changes: {
       [path]: text,

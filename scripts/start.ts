@@ -3,10 +3,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { InputError } from '../app/messages/errors.ts';
 import { startWebhook } from '../app/server/webhook.ts';
 import { issueCertificate } from '../cli/certificates.ts';
 import { clusterOption, parsePort, policyOption } from '../cli/options.ts';
+import { runMain } from '../cli/run-main.ts';
 import { chooseTarget } from '../cli/target.ts';
 import { UNTRUSTED_IMAGE, allowedImage } from './examples.ts';
 
@@ -17,7 +17,7 @@ const options = new Command('npm start --')
   .parse()
   .opts<{ policy?: string; cluster?: string; port: number }>();
 
-try {
+await runMain(async () => {
   // These features would write to the user's current cluster, so they are off. `npm run demo` starts its own cluster.
   const policy = { ...chooseTarget(options).policy, pullSecrets: [], twoStep: undefined, audit: undefined };
   const { ca, cert, key } = await issueCertificate(['127.0.0.1', 'localhost'], 30);
@@ -38,11 +38,7 @@ try {
     `  -H 'Content-Type: application/json' -d '${JSON.stringify(reviewFor(image))}'`;
   console.log(`\nIn another terminal, try a pod that is allowed:\n\n${curl(allowedImage(policy))}`);
   console.log(`\nAnd one from an untrusted registry:\n\n${curl(UNTRUSTED_IMAGE)}\n\nPress Ctrl-C to stop.\n`);
-} catch (error) {
-  if (!(error instanceof InputError)) throw error;
-  console.error(error.message);
-  process.exitCode = 2;
-}
+});
 
 function reviewFor(image: string): object {
   const object = { spec: { containers: [{ name: 'web', image }] } };

@@ -28,7 +28,7 @@ const USUAL = new RegExp(
 );
 
 /** Above the sum of the longest host, path, tag and digest. */
-const MAX_LENGTH = 1024;
+export const MAX_IMAGE_LENGTH = 1024;
 
 export interface Image {
   readonly host: string;
@@ -49,7 +49,8 @@ export function parseImage(text: string, shortHost: string = DOCKER_HUB): Image 
   if (usual) return { host: usual[1]!, path: usual[2]!, tag: usual[3], digest: usual[4], short: false };
 
   if (text === '') return { malformed: 'it is empty' };
-  if (text.length > MAX_LENGTH) return { malformed: `it is longer than ${MAX_LENGTH} characters` };
+  if (text.length > MAX_IMAGE_LENGTH)
+    return { malformed: `it is longer than ${MAX_IMAGE_LENGTH} characters` };
   if (/[^!-~]/.test(text)) return { malformed: 'it holds white space or a character that is not ASCII' };
   if (IMAGE_ID.test(text)) return { malformed: 'it is an image ID, which names no registry' };
 

@@ -30,6 +30,11 @@ export const calendarDay = z
     return z.NEVER;
   });
 
+/** The day in UTC, as `2027-06-30`. */
+export function formatDay(time: Date | number | string): string {
+  return new Date(time).toISOString().slice(0, 10);
+}
+
 /** `30/06/2027` has one reading, `01/06/2027` has two, and `2027-02-30` has none. */
 function readingsOf(written: string): string[] {
   const parts = written
@@ -50,5 +55,5 @@ function isoDay(year: string, month: string, day: string): string | undefined {
     : MONTHS.findIndex((name) => month.length >= 3 && name.startsWith(month));
   const date = new Date(Date.UTC(Number(year), monthIndex, parseInt(day)));
   // A day or a month that does not exist rolls over into another month.
-  return date.getUTCMonth() === monthIndex ? date.toISOString().slice(0, 10) : undefined;
+  return date.getUTCMonth() === monthIndex ? formatDay(date) : undefined;
 }

@@ -4,13 +4,11 @@ import { connect, type Cluster } from '../../app/cluster/api/client.ts';
 import { NAME } from '../../app/kubernetes/names.ts';
 import { InputError, Refusal, messageOf } from '../../app/messages/errors.ts';
 import type { Policy } from '../../app/policy/policy.ts';
+import { INIT_TIMEOUT_MS } from '../checkout/kubeconfig.ts';
 import { formatReport } from '../report/formats.ts';
 import { counted, errorsOf, tally } from '../report/report.ts';
 import { auditByOwner } from './owners.ts';
 import { nameOf, unreachable } from './reading.ts';
-
-/** People run `init` with no route to the cluster too, and should not wait long to hear so. */
-const CONNECT_TIMEOUT_MS = 5000;
 
 export const ENFORCE_FLAG = '--enforce';
 
@@ -53,7 +51,7 @@ export async function auditBeforeInit({ policy, context, enforce }: InitAudit): 
 async function connectOrFail(context: string | undefined): Promise<Cluster> {
   const cluster = connect(context);
   await cluster
-    .api(CoreApi, { timeoutMs: CONNECT_TIMEOUT_MS })
+    .api(CoreApi, { timeoutMs: INIT_TIMEOUT_MS })
     .getAPIVersions()
     .catch((error) => {
       throw unreachable(cluster, error);

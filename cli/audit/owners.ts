@@ -2,6 +2,7 @@
 import type { Cluster } from '../../app/cluster/api/client.ts';
 import { auditCluster, type AuditOptions, type Audited } from '../../app/cluster/audit/audit.ts';
 import type { Reference } from '../../app/cluster/audit/scan.ts';
+import { MAX_IMAGE_LENGTH } from '../../app/images/reference.ts';
 import { POD, TEMPLATE_KINDS } from '../../app/kubernetes/workloads.ts';
 import type { Exception } from '../../app/policy/exceptions.ts';
 import type { RuledFinding, Verdict } from '../../app/rules/engine.ts';
@@ -10,9 +11,6 @@ import { counted, kindOf, type Report, type Result } from '../report/report.ts';
 import { lacksLabels, onlineHint, splitErrors } from '../report/undecided.ts';
 import { describeUnread, readWithProgress } from './reading.ts';
 import { missingNamespaces, unusedExceptions } from './unused.ts';
-
-/** No valid image is longer. A tenant can store one of a megabyte, of which the message shows the start. */
-const MAX_IMAGE_LENGTH = 1024;
 
 export interface OwnerResult extends Result {
   readonly uid: string;
@@ -113,6 +111,7 @@ function addTo(group: Group, { kind, object, owner }: Audited, { findings, unche
       ...finding,
       // A pod's field path does not exist in its owner.
       field: isOwner ? finding.field : undefined,
+      // A tenant can store an image of a megabyte. The message shows its start.
       image: finding.image && finding.image.length > MAX_IMAGE_LENGTH ? undefined : finding.image,
     });
   }

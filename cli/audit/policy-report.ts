@@ -82,15 +82,13 @@ function reportResultsOf({
 }: OwnerResult): ReportResult[] {
   const resources = [{ apiVersion, kind, namespace, name, uid }];
   return [
-    ...findings.map(({ rule, code, mode, message, image }): ReportResult => {
-      return {
-        rule,
-        result: mode === 'enforce' ? 'fail' : 'warn',
-        message,
-        resources,
-        properties: { code, mode, image: image?.slice(0, 1024) },
-      };
-    }),
+    ...findings.map(({ rule, code, mode, message, image }): ReportResult => ({
+      rule,
+      result: mode === 'enforce' ? 'fail' : 'warn',
+      message,
+      resources,
+      properties: { code, mode, image },
+    })),
     ...errors.map(({ code, message }): ReportResult => ({
       result: 'error',
       message,

@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import type { Labels } from '../../app/policy/namespaces.ts';
 import type { Policy } from '../../app/policy/policy.ts';
-import { chosenRegistry, onlineOption, parseNamespace, singleOption } from '../options.ts';
+import { chosenRegistry, onlineOption, parseNamespace, singleOption, strictOption } from '../options.ts';
 import { formatReport, outputOption, type Format } from '../report/formats.ts';
 import { exitCodeOf } from '../report/report.ts';
 import { checkFiles, type CheckOptions } from './check-files.ts';
@@ -35,7 +35,7 @@ export function addCommonOptions(command: Command): Command {
     )
     .addOption(outputOption())
     .option('--diff', 'show what the webhook would change in each object and its Pods')
-    .option('--strict', 'also fail on findings in warn or audit mode, and on what was not checked')
+    .addOption(strictOption())
     .addOption(onlineOption())
     .option('--skip-non-manifests', 'skip named files that are not manifests, even if that is all of them');
 }

@@ -8,7 +8,7 @@ import { DEFAULT_CLUSTER, layoutOf } from '../../infra/layout.ts';
 import { CLUSTER_LABEL, LABELS } from '../../infra/metadata.ts';
 
 /** `init` may be run with no route to the cluster, and should not wait long for it. */
-const TIMEOUT_MS = 5000;
+export const INIT_TIMEOUT_MS = 5000;
 
 type Metadata = V1Namespace['metadata'];
 
@@ -58,7 +58,7 @@ function clusterInstalledIn(namespace: Metadata): string | undefined {
 async function readNamespaces(context: string | undefined, names: readonly string[]): Promise<Metadata[]> {
   const { CoreV1Api, connect } = await import('../../app/cluster/api/client.ts');
   try {
-    const api = connect(context).api(CoreV1Api, { timeoutMs: TIMEOUT_MS });
+    const api = connect(context).api(CoreV1Api, { timeoutMs: INIT_TIMEOUT_MS });
     const read = (name: string): Promise<Metadata> =>
       api.readNamespace({ name }).then(
         ({ metadata }) => metadata,

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { readText } from '../../app/files/text.ts';
 import { NAME, PREFIX } from '../../app/kubernetes/names.ts';
 import { InputError, Refusal } from '../../app/messages/errors.ts';
+import { formatDay } from '../../app/policy/dates.ts';
 import { mapValues } from '../../app/values/map-values.ts';
 import { clustersIn } from '../../infra/clusters.ts';
 import { layoutOf } from '../../infra/layout.ts';
@@ -115,7 +116,7 @@ function checked(certificate: X509Certificate, source: string): string {
     throw new InputError(`${subject} is not RSA, so it is not the controller's. ${remedy}`);
   }
   if (expires.getTime() < Date.now()) {
-    throw new Refusal(`${subject} expired on ${expires.toISOString().slice(0, 10)}. ${remedy}`);
+    throw new Refusal(`${subject} expired on ${formatDay(expires)}. ${remedy}`);
   }
   return certificate.toString();
 }

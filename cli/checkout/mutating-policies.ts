@@ -5,10 +5,8 @@ import { readClusterSettings, setsOwnSetting } from '../../infra/cluster-config.
 import { clustersIn } from '../../infra/clusters.ts';
 import { readRequired, type Changes, type ForkFiles } from '../../infra/fork-files.ts';
 import { layoutOf, type Layout } from '../../infra/layout.ts';
+import { INIT_TIMEOUT_MS } from './kubeconfig.ts';
 import { withClusterSettings, withSettings } from './settings-file.ts';
-
-/** `init` may be run with no route to the cluster, and should not wait long for it. */
-const TIMEOUT_MS = 5000;
 
 /** A value in the cluster's own file stays. `note` is for the user. */
 export async function chooseMutatingPolicies(
@@ -20,7 +18,7 @@ export async function chooseMutatingPolicies(
   const current = readClusterSettings(files, layout.cluster).mutatingPolicies;
   let served: string;
   try {
-    served = (await mutatingPolicyVersions(connect(context), { timeoutMs: TIMEOUT_MS }))[0] ?? 'off';
+    served = (await mutatingPolicyVersions(connect(context), { timeoutMs: INIT_TIMEOUT_MS }))[0] ?? 'off';
   } catch {
     // The base's value may be what another cluster serves, and `off` is right on any cluster.
     if (current !== 'off') {

@@ -5,6 +5,7 @@
 import { X509Certificate } from 'node:crypto';
 import { NAME, TLS_SECRET } from '../../app/kubernetes/names.ts';
 import { InputError } from '../../app/messages/errors.ts';
+import { formatDay } from '../../app/policy/dates.ts';
 import { DAY_MS } from '../../app/policy/fields.ts';
 import type { ForkFiles } from '../../infra/fork-files.ts';
 import type { Layout } from '../../infra/layout.ts';
@@ -117,7 +118,7 @@ export function daysLeft({ validTo }: X509Certificate): number {
 }
 
 export function expiryDate({ validTo }: X509Certificate): string {
-  return new Date(validTo).toISOString().slice(0, 10);
+  return formatDay(validTo);
 }
 
 function parsePair(text = '', file: string): Pair | undefined {

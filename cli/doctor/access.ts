@@ -8,8 +8,7 @@ import { labelKeysOf } from '../../app/policy/label-keys.ts';
 import { namespaceWith } from '../../app/policy/namespaces.ts';
 import { readAdmissionPolicies } from './admission-policies.ts';
 import { bypassesOf, type Right, type Bypass } from './bypasses.ts';
-import type { Committed } from './committed.ts';
-import { tryParsePolicy, type Live } from './live.ts';
+import type { Live } from './live.ts';
 import { failed, ok, type Result } from './result.ts';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
@@ -21,11 +20,10 @@ interface Grant {
   readonly bypasses: readonly string[];
 }
 
-export async function checkAccess(live: Live, committed?: Committed): Promise<Result[]> {
+export async function checkAccess(live: Live): Promise<Result[]> {
   const policyNames = (await readAdmissionPolicies(live)).map(({ metadata }) => metadata.name);
-  // The pods' policy leaves out `rules`, which choose namespaces too.
-  const rules = tryParsePolicy(committed?.policyText, live.namespace)?.rules ?? [];
-  const policy = live.policy && { ...live.policy, rules };
+  // Rules choose namespaces too.
+  const policy = live.policy && { ...live.policy, rules: live.rules };
   const grants = await grantsOf(live, bypassesOf({ ...live, policy }, policyNames));
   const toEveryone = grants.filter(
     ({ subject }) => subject.kind !== 'ServiceAccount' && EVERYONE.test(subject.name),

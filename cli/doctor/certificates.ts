@@ -1,5 +1,6 @@
 /** Checks that caBundle verifies each replica's certificate, and warns of certificates and exceptions that expire soon. */
 import { NAME, TLS_SECRET } from '../../app/kubernetes/names.ts';
+import { formatDay } from '../../app/policy/dates.ts';
 import { expiryOf, nameOfException } from '../../app/policy/exceptions.ts';
 import { DAY_MS } from '../../app/policy/fields.ts';
 import { NOTICE_DAYS, parseBundle } from '../checkout/pairs.ts';
@@ -60,7 +61,7 @@ function certificateExpiry(live: Live, { completed, failures }: Handshakes, now:
     ...authorities.filter((authority) => certificate.checkIssued(authority)),
   ]);
   const end = Math.min(...inUse.map(({ validTo }) => Date.parse(validTo)));
-  const [date, days] = [new Date(end).toISOString().slice(0, 10), Math.floor((end - now) / DAY_MS)];
+  const [date, days] = [formatDay(end), Math.floor((end - now) / DAY_MS)];
   if (end <= now) return failed(`The served certificate expired on ${date}.`, renewalRemedy(live));
   const message = `The served certificate is valid until ${date}, for ${counted(days, 'more day')}.`;
   return days < NOTICE_DAYS ? warning(message, renewalRemedy(live)) : ok(message);

@@ -36,6 +36,8 @@ export interface Live {
   readonly policyText?: string;
   /** The mounted policy or, if there is none, the committed one. */
   readonly policy?: Policy;
+  /** The `rules` of the last commit, since the mounted policy has none. */
+  readonly rules: Policy['rules'];
 }
 
 export async function readLive(
@@ -75,6 +77,7 @@ export async function readLive(
     pods: pods.filter(({ metadata, status }) => !metadata?.deletionTimestamp && status?.phase !== 'Failed'),
     policyText,
     policy: tryParsePolicy(policyText ?? committed?.policyText, namespace),
+    rules: tryParsePolicy(committed?.policyText, namespace)?.rules ?? [],
   };
 }
 
@@ -83,7 +86,7 @@ export function isReady({ status }: V1Pod): boolean {
 }
 
 /** A policy for another version may not load here. The checks that need it say so, and the rest go on. */
-export function tryParsePolicy(text: string | undefined, namespace: string): Policy | undefined {
+function tryParsePolicy(text: string | undefined, namespace: string): Policy | undefined {
   try {
     return text === undefined ? undefined : parsePolicy(text, POLICY_FILE, namespace);
   } catch {

@@ -4,14 +4,11 @@ import { discover } from '../../app/cluster/api/discovery.ts';
 import { nameOfKind } from '../../app/kubernetes/kinds.ts';
 import type { UserRule } from '../../app/policy/rules.ts';
 import { counted } from '../report/report.ts';
-import type { Committed } from './committed.ts';
-import { tryParsePolicy, type Live } from './live.ts';
+import type { Live } from './live.ts';
 import { failed, ok, warning, type Result } from './result.ts';
 import { minorVersionOf } from './versions.ts';
 
-export async function checkRules({ cluster, namespace }: Live, committed?: Committed): Promise<Result[]> {
-  // The pods' policy has no rules.
-  const rules = tryParsePolicy(committed?.policyText, namespace)?.rules ?? [];
+export async function checkRules({ cluster, rules }: Live): Promise<Result[]> {
   if (rules.length === 0) return [];
   const { gitVersion } = await cluster.api(VersionApi).getCode();
   const results = await versionProblems(rules, gitVersion);

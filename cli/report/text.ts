@@ -14,30 +14,30 @@ import {
   type Result,
 } from './report.ts';
 
-type Colours = ReturnType<typeof picocolors.createColors>;
+type Colors = ReturnType<typeof picocolors.createColors>;
 
 /** The library's own choice would colour a pipe too, in CI and on Windows. */
-export function terminalColours(): Colours {
+export function terminalColors(): Colors {
   return picocolors.createColors(process.stdout.isTTY === true && process.stdout.hasColors());
 }
 
 export function write(report: Report): string {
-  const colours = terminalColours();
+  const colors = terminalColors();
   const remedies = report.results.flatMap(({ findings }) => findings.flatMap(({ remedy }) => remedy ?? []));
   const blocks = [
-    report.results.flatMap(({ diff }) => (diff ? diffLines(diff, colours) : [])),
-    report.results.flatMap((result) => findingLines(result, report, colours)),
+    report.results.flatMap(({ diff }) => (diff ? diffLines(diff, colors) : [])),
+    report.results.flatMap((result) => findingLines(result, report, colors)),
     [...new Set(remedies)].map(printable),
     errorsOf(report).map(
-      (error) => `${printable(prefixOf(error))}${colours.red('error')}: ${printable(error.message)}`,
+      (error) => `${printable(prefixOf(error))}${colors.red('error')}: ${printable(error.message)}`,
     ),
-    [...[...notesOf(report), ...originLines(report)].map(printable), colours.bold(summaryOf(report))],
+    [...[...notesOf(report), ...originLines(report)].map(printable), colors.bold(summaryOf(report))],
   ];
   return blocks.flatMap((lines) => (lines.length > 0 ? `${lines.join('\n')}\n` : [])).join('\n');
 }
 
-function findingLines(result: Result, { strict }: Report, colours: Colours): string[] {
-  const { red, yellow, green, cyan, bold } = colours;
+function findingLines(result: Result, { strict }: Report, colors: Colors): string[] {
+  const { red, yellow, green, cyan, bold } = colors;
   const { findings, unchecked = [], comparison } = result;
   const paint = { enforce: red, warn: yellow, audit: cyan };
   const newly = comparison ? 'newly ' : '';
@@ -59,7 +59,7 @@ function findingLines(result: Result, { strict }: Report, colours: Colours): str
   ];
 }
 
-function diffLines(diff: string, { green, red, cyan }: Colours): string[] {
+function diffLines(diff: string, { green, red, cyan }: Colors): string[] {
   const paint: Record<string, typeof red | undefined> = { '+': green, '-': red, '@': cyan };
   const lines = diff.trimEnd().split('\n').map(printable);
   return lines.map((line) => paint[line.charAt(0)]?.(line) ?? line);
