@@ -139,6 +139,6 @@ export const settingsSchema = settingsFields.transform((settings, context) => {
   return settings;
 });
 
-export function parseSettings(source: string, file = SETTINGS_FILE): Settings {
-  return parseConfig(settingsSchema, source, file);
+export function parseSettings(source: string): Settings {
+  return parseConfig(settingsSchema, source, SETTINGS_FILE);
 }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { parsePattern } from '../images/parse-pattern.ts';
 import { PatternSet, type Pattern } from '../images/pattern.ts';
 import { HOST, normalHost } from '../images/reference.ts';
+import { DNS_LABEL } from '../kubernetes/names.ts';
 
 export const patternWithVariables = z.string().transform((text, context) => {
   const parsed = parsePattern(text);
@@ -37,7 +38,7 @@ export const namespaceName = z
   .string()
   .trim()
   .regex(
-    /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+    DNS_LABEL,
     'must be one namespace name: up to 63 lower-case letters, digits and "-", with no wildcard.',
   );
 

@@ -3,12 +3,10 @@
  * fail every pod that it is added to, and a misspelt key would be dropped in silence, so the common fields are checked.
  */
 import * as z from 'zod';
-import { LABEL_KEY, LABEL_VALUE } from '../kubernetes/names.ts';
+import { DNS_LABEL, LABEL_KEY, LABEL_VALUE } from '../kubernetes/names.ts';
 import { flag } from './fields.ts';
 
-const name = z
-  .string()
-  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and "-".');
+const name = z.string().regex(DNS_LABEL, 'must be up to 63 lower-case letters, digits and "-".');
 const text = z.string({
   error: ({ input }) =>
     input === undefined ? undefined : 'must be text. Put quotes around a number, true or false.',

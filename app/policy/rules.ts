@@ -7,7 +7,9 @@ import { TEMPLATE_KINDS, workloadKind } from '../kubernetes/workloads.ts';
 import { mode } from './modes.ts';
 import { NamespaceSet, namespaceSet } from './namespaces.ts';
 
-/** The API server cuts a longer computed message at 5 kB, and a denial is read on a terminal. */
+/** The API server shows `message` in place of a computed one that is longer than this, or has a line break. */
+export const MAX_COMPUTED_BYTES = 5 * 1024;
+/** A denial is read on a terminal. */
 const MAX_MESSAGE = 1000;
 const CUSTOM_KIND = /^[A-Z][A-Za-z0-9-]*(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?){2,}$/;
 /** Kubernetes shows these to no admission policy. */

@@ -23,9 +23,8 @@ export class Webhooks extends Construct {
   constructor(scope: Construct, id: string, { installation, webhooks }: WebhooksProps) {
     super(scope, id);
     const clientConfig = clientConfigs(installation);
-    const [mutating, validating] = (['mutate', 'validate'] as const).map((wanted) =>
-      webhooks.filter(({ phase }) => phase === wanted),
-    ) as [Webhook[], Webhook[]];
+    const mutating = webhooks.filter(({ phase }) => phase === 'mutate');
+    const validating = webhooks.filter(({ phase }) => phase === 'validate');
     if (mutating.length > 0) {
       new k8s.KubeMutatingWebhookConfiguration(this, 'mutating', {
         metadata: configurationMetadata('webhooks'),

@@ -10,7 +10,7 @@ import type { Cel, Condition } from '../../app/cel/tree.ts';
 import { resourcesV1 } from '../../app/gate/match.ts';
 import { isLabelledAs, isNamedIn } from '../../app/gate/namespaces.ts';
 import { OBJECT, OLD_OBJECT, REQUEST, USERNAME } from '../../app/gate/request.ts';
-import { NAME, NAMESPACE_NAME_LABEL } from '../../app/kubernetes/names.ts';
+import { NAME, NAMESPACE_NAME_LABEL, controllerUser } from '../../app/kubernetes/names.ts';
 import { LEADER_LEASE } from '../../app/policy/leader.ts';
 import type { Requirement } from '../../app/policy/pod-schema.ts';
 import type { Policy } from '../../app/policy/policy.ts';
@@ -166,8 +166,7 @@ function ownState({ ownNamespace }: Policy): Limit {
 }
 
 function addLimit(scope: Construct, limit: Limit, { ownNamespace }: Policy): void {
-  const account = `system:serviceaccount:${ownNamespace}:${NAME}`;
-  const isAccount = cel.equals(USERNAME, account);
+  const isAccount = cel.equals(USERNAME, controllerUser(ownNamespace));
   const spec = {
     matchConditions: [{ name: 'our-account', expression: compile(isAccount, 'pullSecrets') }],
     validations: Object.entries(limit.validations).map(([may, condition]) => ({

@@ -1,7 +1,7 @@
 /** The rights that two-step verification needs: ours to its state, and everybody's to ask for a window. */
 import { k8s } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
-import { NAME } from '../../app/kubernetes/names.ts';
+import { NAME, controllerUser } from '../../app/kubernetes/names.ts';
 import { InputError } from '../../app/messages/errors.ts';
 import { WINDOW_REQUESTS } from '../../app/policy/two-step.ts';
 import { metadataFor } from '../metadata.ts';
@@ -9,7 +9,7 @@ import type { Feature } from './feature.ts';
 
 export const twoStep: Feature = ({ policy: { twoStep, ownNamespace }, placeOf }) => {
   if (!twoStep) return undefined;
-  if (twoStep.guardedServiceAccounts.includes(`system:serviceaccount:${ownNamespace}:${NAME}`)) {
+  if (twoStep.guardedServiceAccounts.includes(controllerUser(ownNamespace))) {
     throw new InputError(
       `${placeOf(['twoStep', 'guardedServiceAccounts'])}: twoStep.guardedServiceAccounts names ${ownNamespace}/${NAME}, which records spent codes. Remove it.`,
     );

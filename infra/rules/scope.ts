@@ -15,7 +15,7 @@ import type { Cel, Condition } from '../../app/cel/tree.ts';
 import { NAMESPACE_OBJECT, inside, isLabelledAs, matchesAny, selectorOf } from '../../app/gate/namespaces.ts';
 import { IS_STATIC_POD, OBJECT, REQUEST, USERNAME } from '../../app/gate/request.ts';
 import { isNamespaceKind, isSameKind, type Kind } from '../../app/kubernetes/kinds.ts';
-import { NAME, PROBE_NAME } from '../../app/kubernetes/names.ts';
+import { PROBE_NAME, controllerUser } from '../../app/kubernetes/names.ts';
 import { POD } from '../../app/kubernetes/workloads.ts';
 import type { NamespaceSet } from '../../app/policy/namespaces.ts';
 import type { Requirement } from '../../app/policy/pod-schema.ts';
@@ -57,7 +57,7 @@ export function scopeOf(kind: Kind, chosen: NamespaceSet | undefined, policy: Po
  */
 export function exemptRequestsFor(kind: Kind, { ownNamespace }: Policy): Condition {
   if (isSameKind(kind, { group: '', kind: 'Secret' })) {
-    return equals(USERNAME, `system:serviceaccount:${ownNamespace}:${NAME}`);
+    return equals(USERNAME, controllerUser(ownNamespace));
   }
   if (!isSameKind(kind, POD)) return FALSE;
   const isProbe = equals(fieldOr<string>(OBJECT, ['metadata', 'generateName'], ''), PROBE_NAME);

@@ -20,7 +20,7 @@ import type { Cel, Condition } from '../../app/cel/tree.ts';
 import type { PolicyVariables } from '../../app/cel/variables.ts';
 import { guarded, hasLinearCost } from '../../app/evaluator/guard.ts';
 import type { Program } from '../../app/evaluator/program.ts';
-import type { UserRule } from '../../app/policy/rules.ts';
+import { MAX_COMPUTED_BYTES, type UserRule } from '../../app/policy/rules.ts';
 import { programsOf } from '../../app/rules/user-rules/programs.ts';
 import { valueOf, type Target } from './variables.ts';
 
@@ -37,9 +37,6 @@ export interface Exemptions {
   /** Tested only if the rule is broken, so that it costs other requests nothing. */
   readonly exemptRequest: Condition;
 }
-
-/** The API server shows no longer computed message. */
-const MAX_MESSAGE = 5 * 1024;
 
 type Paths = Program<unknown>['paths'];
 
@@ -110,7 +107,7 @@ function isUnchanged(paths: Paths, target: Target, variables: PolicyVariables): 
 
 /** An empty message stays empty, so that the API server shows `message` in its place. */
 function named({ name }: UserRule, message: Cel<string>): Cel<string> {
-  return bindValue('text', method<string>(assumeSize(message, MAX_MESSAGE), 'trim'), (text) =>
+  return bindValue('text', method<string>(assumeSize(message, MAX_COMPUTED_BYTES), 'trim'), (text) =>
     choose(equals(text, ''), '', plus(`${name}: `, text)),
   );
 }

@@ -8,7 +8,13 @@ import { POD, workloadKind } from '../../kubernetes/workloads.ts';
 import type { FieldPath } from '../../messages/field-path.ts';
 import { printable } from '../../messages/printable.ts';
 import { namespaceWith, type Labels } from '../../policy/namespaces.ts';
-import { exemptFromRules, namesKind, ownPrefixFor, type UserRule } from '../../policy/rules.ts';
+import {
+  MAX_COMPUTED_BYTES,
+  exemptFromRules,
+  namesKind,
+  ownPrefixFor,
+  type UserRule,
+} from '../../policy/rules.ts';
 import type { RuledFinding } from '../engine.ts';
 import { forLackOfLabels } from '../namespace.ts';
 import { isFields, type Fields } from '../objects.ts';
@@ -17,9 +23,6 @@ import { child } from './defaults.ts';
 import { programsOf } from './programs.ts';
 import { asStored } from './stored.ts';
 import { templatePod, variablesFor, type Origin, type Variables } from './variables.ts';
-
-/** The API server shows `message` in place of a computed one that is longer, or has a line break. */
-const MAX_COMPUTED_BYTES = 5 * 1024;
 
 export interface Candidate {
   readonly kind: Kind;

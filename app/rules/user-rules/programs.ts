@@ -16,7 +16,7 @@ export function programsOf(rule: UserRule): Programs {
   return compiled.get(rule)!;
 }
 
-/** `checkExpressions` reports a mistake with its line. Nothing has checked the earlier policy of `--against`. */
+/** `checkExpressions` reports a mistake with its line. `doctor` does not call it for the committed policy. */
 function compileRule(rule: UserRule): Programs {
   const { name, require, messageExpression } = rule;
   try {
