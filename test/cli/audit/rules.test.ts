@@ -145,7 +145,7 @@ describeWith(CLUSTER_TOOLS, 'a cluster with objects that rules name', () => {
   });
 
   test('doctor names a kind that the cluster lacks, and a rule that it is too old for', async () => {
-    const results = (policyText) => checkRules({ cluster, namespace: 'ours' }, { policyText });
+    const results = (policyText) => checkRules({ cluster, rules: parsePolicy(policyText).rules });
     expect(await results(POLICY)).toMatchObject([
       { status: 'warning', message: expect.stringContaining('Prxoy') },
     ]);
