@@ -48,6 +48,15 @@ export class Modes {
     const matching = texts.map((text) => this.#bySelector.get(text));
     return MODES.find((one) => matching.includes(one)) ?? this.byDefault;
   }
+
+  /** As `in`, but it fails closed if the labels that decide the mode cannot be read. */
+  atWorstIn(namespace: Namespace): Mode {
+    try {
+      return this.in(namespace);
+    } catch {
+      return this.mayEnforce ? 'enforce' : this.byDefault;
+    }
+  }
 }
 
 export const ENFORCED = new Modes('enforce');

@@ -31,7 +31,7 @@ export function pinningMode(image: Image, images: ImagePolicy, namespace: Namesp
     ...(images.pinDigests.match(image) ? [{ mode: undefined }] : []),
     ...signatureRulesFor(image, images).filter((entry) => appliesIn(entry, namespace) !== false),
   ];
-  const modes = reasons.map(({ mode }) => mode ?? images.modes.in(namespace));
+  const modes = reasons.map(({ mode }) => mode ?? images.modes.atWorstIn(namespace));
   return MODES.find((mode) => modes.includes(mode));
 }
 

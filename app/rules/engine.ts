@@ -5,8 +5,6 @@
 import type { Phase, Subject } from '../kubernetes/names.ts';
 import { messageOf } from '../messages/errors.ts';
 import type { Mode } from '../policy/modes.ts';
-import type { Namespace } from '../policy/namespaces.ts';
-import type { Policy } from '../policy/policy.ts';
 import { namespaceOf } from './namespace.ts';
 import { TooLarge, Unreadable, type Fields } from './objects.ts';
 import type { Route } from './routes.ts';
@@ -72,7 +70,8 @@ export async function review(
     }
     if (!outcome) continue;
 
-    const mode = !outcome.findings?.length ? 'enforce' : modeOf(rule, context.policy, ruleContext.namespace);
+    const modes = outcome.findings?.length ? rule.modes?.(context.policy) : undefined;
+    const mode = modes?.atWorstIn(ruleContext.namespace) ?? 'enforce';
     // Every rule that reads a malformed or oversized object throws the same error. A denial need not be repeated as a
     // warning.
     const isRepeat = (one: RuledFinding): boolean =>
@@ -139,16 +138,6 @@ function describeExemptions(exemptions: readonly Exemption[]): string {
       `${kind} ${name}${image ? ` for ${image}` : ''}${reason ? `: ${reason}` : ''}`,
   );
   return [...new Set(lines)].slice(0, EXEMPTIONS_SHOWN).join('\n');
-}
-
-/** If the labels that decide it cannot be read, the rule fails closed. */
-function modeOf(rule: Rule, policy: Policy, namespace: Namespace): Mode {
-  const modes = rule.modes?.(policy);
-  try {
-    return modes?.in(namespace) ?? 'enforce';
-  } catch {
-    return modes!.mayEnforce ? 'enforce' : modes!.byDefault;
-  }
 }
 
 function faultFinding(error: unknown): Finding {

@@ -12,12 +12,12 @@ import { resolveImage, type ImagePolicy } from '../policy/images.ts';
 import type { Mode } from '../policy/modes.ts';
 import type { Policy } from '../policy/policy.ts';
 import { needsRegistry, pinningMode, signatureException } from '../policy/trust.ts';
-import { mayLookUp, type LookUpContext, type ImageRegistry } from './image-registry.ts';
+import { mayLookUp } from './image-registry.ts';
 import { findingOn, mayRewrite, namedImagesIn, type NamedImage } from './named-images.ts';
 import { withValues } from './objects.ts';
 import { describeUse, imageModes, imagesIn, isChangeablePod, type ImageUse } from './pods.ts';
 import { outageWarning } from './registry-outage.ts';
-import type { Finding, Rule } from './rule.ts';
+import type { AdmissionRequest, Finding, Rule, RuleContext } from './rule.ts';
 
 /** An image to pin. `mode` says what a failed look-up leads to. */
 interface Tagged extends NamedImage {
@@ -25,9 +25,9 @@ interface Tagged extends NamedImage {
 }
 
 interface Pin {
-  readonly use: ImageUse;
   readonly pinned?: string;
-  readonly findings: readonly Finding[];
+  readonly findings?: readonly Finding[];
+  readonly unchecked?: string;
 }
 
 export const pinDigests: Rule = {
@@ -36,33 +36,27 @@ export const pinDigests: Rule = {
   modes: imageModes,
   match,
   mutate(request, context) {
-    const { policy, registry, now, deadline, namespace } = context;
-    const { images } = policy;
+    const { images } = context.policy;
     if (!images || !needsRegistry(images) || !isChangeablePod(request)) return undefined;
-    const circumstances = { namespace, now, groups: request.userInfo.groups };
     const tagged = namedImagesIn(request, POD, images).flatMap(({ use, image }): Tagged | [] => {
-      const mode = image.digest === undefined && pinningMode(image, images, namespace);
-      if (!mode || !mayRewrite(use, request, POD, context)) return [];
-      const isSpared = !images.pinDigests.match(image) && signatureException(image, images, circumstances);
-      return isSpared ? [] : { use, image, mode };
+      const mode = image.digest === undefined && pinningMode(image, images, context.namespace);
+      return mode ? { use, image, mode } : [];
     });
     if (tagged.length === 0) return undefined;
 
-    const { oldObject } = request;
-    const running = oldObject == null ? [] : imagesIn(oldObject, POD);
-    const unchecked: string[] = [];
-    const pins = tagged.flatMap((one): Promise<Pin> | [] => {
-      const pinned = earlierPin(one, running, images);
-      if (pinned) return Promise.resolve({ use: one.use, pinned, findings: [] });
-      if (!mayLookUp(one.image, images, circumstances)) return [];
-      if (registry) return lookUp(one, registry, { namespace: namespace.name, deadline });
-      unchecked.push(`the digest of ${formatImage(one.image)}`);
-      return [];
-    });
+    const running = request.oldObject == null ? [] : imagesIn(request.oldObject, POD);
+    const pins = tagged.map((one) =>
+      pin(one, running, request, context).catch((error) => failure(one, error)),
+    );
     return Promise.all(pins).then((all) => {
-      const changes = all.flatMap(({ use, pinned }) => (pinned ? [[use.field, pinned] as const] : []));
-      const object = changes.length > 0 ? withValues(request.object, changes) : undefined;
-      return { object, findings: all.flatMap(({ findings }) => findings), unchecked };
+      const changes = all.flatMap(({ pinned }, at) =>
+        pinned ? [[tagged[at]!.use.field, pinned] as const] : [],
+      );
+      return {
+        object: changes.length > 0 ? withValues(request.object, changes) : undefined,
+        findings: all.flatMap(({ findings = [] }) => findings),
+        unchecked: all.flatMap(({ unchecked }) => unchecked ?? []),
+      };
     });
   },
 };
@@ -119,19 +113,32 @@ function earlierPin(
   return same ? before.image : undefined;
 }
 
-async function lookUp(
-  { use, image, mode }: Tagged,
-  registry: ImageRegistry,
-  lookUpContext: LookUpContext,
+/** Rejects if the registry, or a namespace label that the answer depends on, cannot be read. */
+async function pin(
+  tagged: Tagged,
+  running: ImageUse[],
+  request: AdmissionRequest,
+  context: RuleContext,
 ): Promise<Pin> {
+  const { use, image, mode } = tagged;
+  const { policy, registry, now, deadline, namespace } = context;
+  const images = policy.images!;
+  const circumstances = { namespace, now, groups: request.userInfo.groups };
+  if (!mayRewrite(use, request, POD, context)) return {};
+  if (!images.pinDigests.match(image) && signatureException(image, images, circumstances)) return {};
+  const pinned = earlierPin(tagged, running, images);
+  if (pinned) return { pinned };
+  if (!mayLookUp(image, images, circumstances)) return {};
+  if (!registry) return { unchecked: `the digest of ${formatImage(image)}` };
+
   const findings: Finding[] = [];
   const onStaleAnswer = (cause: string): void =>
     void findings.push(outageWarning(use, 'pinned', cause, mode));
-  try {
-    const digest = await registry.digestOf(image, { ...lookUpContext, onStaleAnswer });
-    return { use, pinned: `${use.image}${image.tag === undefined ? ':latest' : ''}@${digest}`, findings };
-  } catch (error) {
-    const message = `${describeUse(use)} could not be pinned to a digest: ${messageOf(error)}`;
-    return { use, findings: [{ ...findingOn(use, 'digest-lookup-failed', message), mode }] };
-  }
+  const digest = await registry.digestOf(image, { namespace: namespace.name, deadline, onStaleAnswer });
+  return { pinned: `${use.image}${image.tag === undefined ? ':latest' : ''}@${digest}`, findings };
+}
+
+function failure({ use, mode }: Tagged, error: unknown): Pin {
+  const message = `${describeUse(use)} could not be pinned to a digest: ${messageOf(error)}`;
+  return { findings: [{ ...findingOn(use, 'digest-lookup-failed', message), mode }] };
 }

@@ -18,7 +18,7 @@ import type { Policy } from '../policy/policy.ts';
 import { appliesIn, type Requirement, type SignatureRule } from '../policy/signatures.ts';
 import { signatureException, signatureRulesFor } from '../policy/trust.ts';
 import { isDigestOfTag, mayLookUp, type LookUpContext, type ImageRegistry } from './image-registry.ts';
-import { asPulled, findingOn, namedImagesIn, type NamedImage } from './named-images.ts';
+import { asPulled, findingOn, namedImagesIn, type NamedImage, type PulledImage } from './named-images.ts';
 import { TooLarge } from './objects.ts';
 import { describeUse, imageModes, isStaticPod, workloadIn } from './pods.ts';
 import { outageWarning } from './registry-outage.ts';
@@ -33,6 +33,8 @@ interface Check extends NamedImage {
   readonly isFromMirror: boolean;
   /** An exception spares its tag, but it has a digest too, as pinning leaves it. */
   readonly isSparedByTag: boolean;
+  /** Whether the check applies depends on labels that cannot be read. That is a finding in the entry's own mode. */
+  readonly labelError?: Error;
 }
 
 export const signatures: Rule = {
@@ -59,42 +61,51 @@ export const signatures: Rule = {
       };
     }
 
-    const checks: Check[] = [];
-    for (const named of namedImages) {
-      const { use, image, circumstances } = asPulled(named, request, kind, context);
-      const entries = signatureRulesFor(image, images);
-      if (entries.length === 0 || signatureException(image, images, circumstances)) continue;
-      const isAllowed = mayLookUp(image, images, circumstances);
-      const isFromMirror = images.mirrors.serves(image);
-      const isSparedByTag = !!signatureException(image, images, { ...circumstances, digestIsOfTag: true });
-      for (const entry of entries) {
-        const mode = entry.mode ?? images.modes.in(namespace);
-        // The allowlist reports such an image. But if it only warns, an entry that enforces must still be met.
-        if (!isAllowed && (mode !== 'enforce' || images.modes.in(namespace) === 'enforce')) continue;
-        for (const requirement of entry.requirements)
-          checks.push({ use, image, entry, requirement, mode, isFromMirror, isSparedByTag });
-      }
-    }
-    const scoped = checks.map((check) => ({ ...check, scope: appliesIn(check.entry, namespace) }));
-    const needed = scoped.filter(({ scope }) => scope !== false);
+    const needed = namedImages.flatMap((named) => checksOf(asPulled(named, request, kind, context), images));
     if (needed.length === 0) return undefined;
     if (!registry) {
       return { unchecked: [...new Set(needed.map(({ image }) => `the signature of ${formatImage(image)}`))] };
     }
 
     const lookUpContext = { namespace: request.namespace, deadline };
-    const results = needed.map(async ({ scope, ...check }): Promise<Finding[]> => {
+    const results = needed.map(async (check): Promise<Finding[]> => {
       if (check.isSparedByTag && (await isDigestOfTag(check.image, context))) return [];
-      const findings =
-        scope instanceof Error
-          ? [lookUpFailed(check, scope)]
-          : await verify(check, isTemplate, registry, lookUpContext);
+      const findings = check.labelError
+        ? [lookUpFailed(check, check.labelError)]
+        : await verify(check, isTemplate, registry, lookUpContext);
       const mode = check.mode === 'enforce' && isStaticPod(request) ? 'warn' : check.mode;
       return findings.map((finding) => ({ mode, ...finding }));
     });
     return Promise.all(results).then((all) => ({ findings: withoutRepeats(all.flat()) }));
   },
 };
+
+function checksOf({ use, image, circumstances }: PulledImage, images: ImagePolicy): Check[] {
+  const { namespace } = circumstances;
+  const entries = signatureRulesFor(image, images);
+  if (entries.length === 0) return [];
+  let isAllowed = true;
+  let isSparedByTag = false;
+  let imageError: Error | undefined;
+  try {
+    if (signatureException(image, images, circumstances)) return [];
+    isAllowed = mayLookUp(image, images, circumstances);
+    isSparedByTag = !!signatureException(image, images, { ...circumstances, digestIsOfTag: true });
+  } catch (error) {
+    imageError = error as Error;
+  }
+  const isFromMirror = images.mirrors.serves(image);
+  return entries.flatMap((entry) => {
+    const mode = entry.mode ?? images.modes.atWorstIn(namespace);
+    // The allowlist reports such an image. But if it only warns, an entry that enforces must still be met.
+    if (!isAllowed && (mode !== 'enforce' || images.modes.atWorstIn(namespace) === 'enforce')) return [];
+    const applies = appliesIn(entry, namespace);
+    if (applies === false) return [];
+    const labelError = applies === true ? imageError : applies;
+    const check = { use, image, entry, mode, isFromMirror, isSparedByTag, labelError };
+    return entry.requirements.map((requirement) => ({ ...check, requirement }));
+  });
+}
 
 function match({ images }: Policy): Match[] {
   if (!images) return [];
@@ -119,7 +130,7 @@ function match({ images }: Policy): Match[] {
 /** Whether an entry is enforced in a namespace where the allowlist is not. */
 function enforcesAlone({ modes, signatures }: ImagePolicy, namespace: Namespace): boolean {
   return (
-    modes.in(namespace) !== 'enforce' &&
+    modes.atWorstIn(namespace) !== 'enforce' &&
     signatures.some((entry) => entry.mode === 'enforce' && appliesIn(entry, namespace) !== false)
   );
 }
