@@ -8,19 +8,22 @@ import { FALSE, TRUE, and, bind, choose, comment, equals, isOneOf, not, or } fro
 import type { Cel, Condition } from '../cel/tree.ts';
 import { MAX_TAG_LENGTH } from '../images/reference.ts';
 import { POD, TEMPLATE_KINDS, type WorkloadKind } from '../kubernetes/workloads.ts';
-import type { ImagePolicy } from '../policy/images.ts';
+import { mayRequireDigest, type ImagePolicy } from '../policy/images.ts';
 import { mirroredPatterns, pinnedPatterns } from '../policy/trust.ts';
 import { dependsOnLabels, hasGoodTag, isAllowed, isAllowedGiven, withListMatches } from './allowed-name.ts';
-import { needsClock } from './exceptions.ts';
+import { isDeniedSource } from './denied-sources.ts';
+import { isExcepted, needsClock } from './exceptions.ts';
 import { checkedName, isCovered } from './image-names.ts';
 import { POD_IMAGE_CHANGES, TEMPLATE_CHANGES, type Match } from './match.ts';
 import { mayStayAsWritten, mirroredName } from './mirrors.ts';
-import { allNewImages, isOrdinaryPod, newImagesWhere } from './pod-images.ts';
+import { opposite, type LabelView } from './namespaces.ts';
+import { allNewImages, isOrdinaryPod, knowsOldImages, newImagesWhere } from './pod-images.ts';
 import { IS_STATIC_POD } from './request.ts';
 import { shortcutFor } from './shortcut.ts';
 
 type Kinds = readonly WorkloadKind[];
-type NameTest = (name: Cel<string>) => Condition;
+/** `source` is the name as written, in a template whose Pods a mirror may give another. */
+type NameTest = (name: Cel<string>, source?: Cel<string>) => Condition;
 
 export function allowlistMatches(images: ImagePolicy): Match[] {
   return [
@@ -34,21 +37,27 @@ export function allowlistMatches(images: ImagePolicy): Match[] {
     } as const;
     const exceptions = images.exceptions.filter(({ groups }) => !groups || kinds.includes(POD));
     const usable = { ...images, exceptions };
-    const ifNoLabelAllows = mayBeRefused(usable, kinds, (name) => isAllowed(name, usable, 'assume-no-match'));
+    const isAllowedIf =
+      (view: LabelView): NameTest =>
+      (name, source) =>
+        and(isAllowed(name, usable, view), sourcePasses(name, source, usable, view));
+    const ifNoLabelAllows = mayBeRefused(usable, kinds, isAllowedIf('assume-no-match'));
     if (!dependsOnLabels(usable)) return [{ ...match, condition: ifNoLabelAllows }];
 
-    const isDecidableInCel: NameTest = (name) => not(onlyWebhookKnows(name, usable, kinds));
-    const ifLabelsAllow = mayBeRefused(usable, kinds, (name) =>
-      and(isAllowed(name, usable, 'assume-match'), isDecidableInCel(name)),
+    const isDecidableInCel: NameTest = (name, source) => not(onlyWebhookKnows(name, source, usable, kinds));
+    const ifLabelsAllow = mayBeRefused(
+      usable,
+      kinds,
+      (name, source) => and(isAllowedIf('assume-match')(name, source), isDecidableInCel(name, source)),
+      // The admission policy refuses nothing if it cannot tell which images are new.
+      knowsOldImages(kinds),
     );
-    const isForbiddenByLabels: NameTest = (name) =>
-      withListMatches(name, usable, (listed) =>
-        and(
-          not(isAllowedGiven(name, usable, 'exact', listed)),
-          isAllowedGiven(name, usable, 'assume-match', listed),
-          isDecidableInCel(name),
-        ),
-      );
+    const isForbiddenByLabels: NameTest = (name, source) =>
+      withListMatches(name, usable, (listed) => {
+        const passes = (view: LabelView): Condition =>
+          and(isAllowedGiven(name, usable, view, listed), sourcePasses(name, source, usable, view));
+        return and(not(passes('exact')), passes('assume-match'), isDecidableInCel(name, source));
+      });
     const misplaced = newImagesWhere(kinds, (image) =>
       and(
         not(isOneOf(image, images.placeholders)),
@@ -63,7 +72,7 @@ export function allowlistMatches(images: ImagePolicy): Match[] {
   });
 }
 
-function mayBeRefused(images: ImagePolicy, kinds: Kinds, isGood: NameTest): Condition {
+function mayBeRefused(images: ImagePolicy, kinds: Kinds, isGood: NameTest, provided = TRUE): Condition {
   const isPod = kinds.includes(POD);
   const passes = (image: Cel<string>, isGoodImage: Condition): Condition => {
     const isPlaceholder = isOneOf(image, images.placeholders);
@@ -78,25 +87,54 @@ function mayBeRefused(images: ImagePolicy, kinds: Kinds, isGood: NameTest): Cond
     : FALSE;
   const fully = allNewImages(kinds, (image) => passes(image, withPulledName(image, images, kinds, isGood)));
   return not(
-    or(comment('A quick test that passes most pods', quickly), comment('Each new image is allowed', fully)),
+    or(
+      comment('A quick test that passes most pods', quickly),
+      and(provided, comment('Each new image is allowed', fully)),
+    ),
   );
 }
 
 /** Tests the full name that the image will be pulled by. It is false where only the webhook can work that out. */
 function withPulledName(image: Cel<string>, images: ImagePolicy, kinds: Kinds, test: NameTest): Condition {
-  const ifKnown: NameTest = (name) => and(not(equals(name, '')), test(name));
+  const ifKnown: NameTest = (name, source) => and(not(equals(name, '')), test(name, source));
   return bind('name', checkedName(image, images), (name) => {
     if (kinds.includes(POD) || images.mirrors.moves.length === 0) return ifKnown(name);
     const mayStay = and(isCovered(name, mirroredPatterns(images)), mayStayAsWritten(images, kinds));
-    return bind('pulled', choose(or(equals(name, ''), mayStay), '', mirroredName(name, images)), ifKnown);
+    return bind('pulled', choose(or(equals(name, ''), mayStay), '', mirroredName(name, images)), (pulled) =>
+      ifKnown(pulled, name),
+    );
   });
 }
 
+/** As `judgeSource`: the name as written is not denied, or either name has an exception. */
+function sourcePasses(
+  name: Cel<string>,
+  source: Cel<string> | undefined,
+  images: ImagePolicy,
+  view: LabelView,
+): Condition {
+  if (!source) return TRUE;
+  return or(
+    not(isDeniedSource(source, images, opposite(view))),
+    ...[source, name].map((one) => isExcepted(one, images.exceptions, view)),
+  );
+}
+
 /** The cases in which the webhook may allow what CEL would not. No admission policy may refuse those. */
-function onlyWebhookKnows(name: Cel<string>, images: ImagePolicy, kinds: Kinds): Condition {
+function onlyWebhookKnows(
+  name: Cel<string>,
+  source: Cel<string> | undefined,
+  images: ImagePolicy,
+  kinds: Kinds,
+): Condition {
   const lists = [images.allow, images.namespaces.mayAllow, ...images.exceptions.map(({ image }) => image)];
   const allowsByTag = lists.some(({ patterns }) => patterns.some(({ version }) => version?.startsWith(':')));
-  const needsDigest = images.tags === 'digest' || images.namespaces.tagRules.has('digest');
-  const pinMatters = allowsByTag || (needsDigest && !kinds.includes(POD));
-  return or(needsClock(name, images.exceptions), isCovered(name, pinMatters ? pinnedPatterns(images) : []));
+  const pinMatters = allowsByTag || (mayRequireDigest(images) && !kinds.includes(POD));
+  return or(
+    needsClock(name, images.exceptions),
+    source
+      ? and(isDeniedSource(source, images, 'assume-match'), needsClock(source, images.exceptions))
+      : FALSE,
+    isCovered(name, pinMatters ? pinnedPatterns(images) : []),
+  );
 }

@@ -18,7 +18,7 @@ import {
   sizeAtMost,
 } from '../cel/build.ts';
 import type { Cel, Condition } from '../cel/tree.ts';
-import { ANY_HOST, type Pattern } from '../images/pattern.ts';
+import { ANY_HOST, depthOf, type Pattern } from '../images/pattern.ts';
 import { DOCKER_HUB, GRAMMAR, MAX_PATH_LENGTH, MAX_TAG_LENGTH } from '../images/reference.ts';
 import { shortHostOf, type ImagePolicy } from '../policy/images.ts';
 import { groupBy } from '../values/group-by.ts';
@@ -131,10 +131,6 @@ function shapeOf({ host, path, tail, version }: Pattern): string {
 
 function needsRegex(host: string): boolean {
   return host === ANY_HOST || host.includes('.*');
-}
-
-function depthOf(path: string): number {
-  return path === '' ? 0 : path.split('/').length;
 }
 
 function segments(count: number): string {

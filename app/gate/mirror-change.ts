@@ -26,6 +26,7 @@ import type { ImagePolicy } from '../policy/images.ts';
 import { mirroredPatterns } from '../policy/trust.ts';
 import { isAllowed } from './allowed-name.ts';
 import { add, setAnnotation, type Change, type Draft } from './change.ts';
+import { isDeniedSource } from './denied-sources.ts';
 import { isExcepted, mayBeExcepted } from './exceptions.ts';
 import { isCovered } from './image-names.ts';
 import {
@@ -102,6 +103,8 @@ function mirror(
       and(
         not(isUnknown(pull)),
         or(isPlaceholder(pull), surelyPasses(textOf(pull, 'pulled'), stays(pull), images)),
+        // The webhook denies such an image, or records the exception that lets it through.
+        or(not(isDeniedSource(textOf(pull, 'name'), images, 'exact')), stays(pull)),
       ),
     ),
   );

@@ -16,7 +16,7 @@ import {
   plus,
 } from '../cel/build.ts';
 import type { Cel, Condition } from '../cel/tree.ts';
-import { overlapsAny, type Pattern } from '../images/pattern.ts';
+import { overlap, overlapsAny, type Pattern } from '../images/pattern.ts';
 import { MAX_PATH_LENGTH } from '../images/reference.ts';
 import { POD, type WorkloadKind } from '../kubernetes/workloads.ts';
 import { shortHostOf, type ImagePolicy } from '../policy/images.ts';
@@ -58,6 +58,14 @@ export function mirroredName(name: Cel<string>, images: ImagePolicy): Cel<string
   const longest =
     MAX_PATH_LENGTH + Math.max(shortHostOf(images).length, ...targets.map(({ text }) => text.length)) * 2;
   return assumeSize(comment('images.mirrors', choose(isCovered(name, unordered), '', chain)), longest);
+}
+
+/** As `Mirrors.mirrorOf`, for a name whose `mirroredName` is known. */
+export function isRewrittenBy({ from }: Mirror, name: Cel<string>, images: ImagePolicy): Condition {
+  const closer = [...mirroredPatterns(images), ...images.mirrors.targets].filter(
+    (other) => overlap(other, from) && specificity(other) > specificity(from),
+  );
+  return and(isCovered(name, [from]), not(isCovered(name, closer)));
 }
 
 /** Matches for a rule that changes the images under the patterns, unless `leaveAsWritten` or the pull policy spares them. */

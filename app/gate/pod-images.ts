@@ -84,13 +84,23 @@ export function allNewImages(kinds: readonly WorkloadKind[], test: ImageTest, on
   );
 }
 
-/** The new images for which `test` holds, among those that `allNewImages` can read. */
+/** False for an update of a pod that was too large to read. All of its images then look new, although some may not be. */
+export function knowsOldImages(kinds: readonly WorkloadKind[]): Condition {
+  return or(
+    equals(OLD_OBJECT, null),
+    withImages(OLD_OBJECT, kinds, {}, FALSE, () => TRUE),
+  );
+}
+
+/** The images that are surely new and for which `test` holds, among those that `allNewImages` can read. */
 export function newImagesWhere(kinds: readonly WorkloadKind[], test: ImageTest): Cel<string[]> {
-  return withNewImages(kinds, undefined, list<string>([]), (entries, imageOf, isOld) =>
+  const none = list<string>([]);
+  const found = withNewImages(kinds, undefined, none, (entries, imageOf, isOld) =>
     map(entries, 'image', imageOf, (entry) =>
       and(not(isOld(entry)), ifSizeAtMost(imageOf(entry), MAX_NAME_LENGTH, test)),
     ),
   );
+  return choose(knowsOldImages(kinds), found, none);
 }
 
 /** Whether `test` may hold for one of a Pod's containers, init and ephemeral ones too. */

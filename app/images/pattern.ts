@@ -58,6 +58,20 @@ export function coversHost({ host }: Pattern, inner: string): boolean {
   return hostsOverlap(host, inner);
 }
 
+/** Whether the pattern covers every host that `inner` does: `*.example` covers `*.eu.example`, and not the reverse. */
+export function coversAllHosts({ host }: Pattern, inner: Pattern): boolean {
+  const [outerLabels, innerLabels] = [host.split('.'), inner.host.split('.')];
+  const extra = innerLabels.length - outerLabels.length;
+  return (
+    (extra === 0 || (extra > 0 && outerLabels[0] === '*')) &&
+    outerLabels.every((label, index) => label === '*' || label === innerLabels[extra + index])
+  );
+}
+
+export function depthOf(path: string): number {
+  return path === '' ? 0 : path.split('/').length;
+}
+
 export function isPathPrefix(outer: Pick<Pattern, 'path'>, inner: Pick<Pattern, 'path'>): boolean {
   return outer.path === '' || `${inner.path}/`.startsWith(`${outer.path}/`);
 }
@@ -155,7 +169,7 @@ function matchesVariables(
   { label }: MatchOptions,
 ): boolean {
   if (!label || !coversHost(pattern, image.host) || !isPathPrefix(pattern, image)) return false;
-  const rest = image.path.split('/').slice(pattern.path ? pattern.path.split('/').length : 0);
+  const rest = image.path.split('/').slice(depthOf(pattern.path));
   return pattern.tail!.every(
     (segment, index) =>
       index < rest.length && rest[index] === (typeof segment === 'string' ? segment : label(segment.label)),

@@ -32,12 +32,33 @@ export function objectionTo(
 ): Objection | undefined {
   const objection = objectionWithoutExceptions(image, images, circumstances);
   if (!objection || objection.code === 'short-name') return objection;
-  const exceptions = exceptionsFor(image, images.exceptions, circumstances);
-  if (exceptions.some((exception) => circumstances.now < expiryOf(exception))) return undefined;
-  const ended = exceptions.map(({ until }) => until).sort();
-  return ended.length > 0
-    ? { ...objection, why: `${objection.why} (its exception ended on ${ended.at(-1)})` }
-    : objection;
+  return unlessExcepted(objection, exceptionsFor(image, images.exceptions, circumstances), circumstances);
+}
+
+/**
+ * For an image that a mirror is about to rename: the denial that its new name will not show, or else the exception,
+ * for either name, that lifts that denial.
+ */
+export function judgeSource(
+  written: Image,
+  images: ImagePolicy,
+  circumstances: Circumstances,
+): { objection?: Objection; exception?: Exception } {
+  const { namespace, now } = circumstances;
+  const denied = images.deniedSources.find(
+    ({ mirror, deny, namespaces }) =>
+      mirror === images.mirrors.mirrorOf(written) &&
+      deny.match(written, { tagWithDigest: true, label: labelReader(namespace) }) &&
+      (namespaces?.has(namespace) ?? true),
+  );
+  if (!denied) return {};
+  const exceptions = [written, images.mirrors.rewrite(written)].flatMap((image) =>
+    exceptionsFor(image, images.exceptions, circumstances),
+  );
+  return {
+    objection: unlessExcepted(denialUnder(denied.deny.patterns[0]!), exceptions, circumstances),
+    exception: exceptions.find((exception) => now < expiryOf(exception)),
+  };
 }
 
 /** The exception without which the image would be refused. */
@@ -89,8 +110,7 @@ function objectionWithoutExceptions(
   }
   const { namespace, digestIsOfTag } = circumstances;
   const denied = findIn('deny', image, images, namespace, true);
-  if (denied)
-    return { code: 'denied-image', why: `is on the deny list, under ${denied.origin ?? denied.text}` };
+  if (denied) return denialUnder(denied);
   if (findIn('allow', image, images, namespace, digestIsOfTag))
     return tagObjection(image, images, circumstances);
   const byTag = image.digest !== undefined && findIn('allow', image, images, namespace, true);
@@ -100,6 +120,22 @@ function objectionWithoutExceptions(
       ? 'is not allowed in this namespace'
       : 'comes from an untrusted registry';
   return { code: 'untrusted-registry', why };
+}
+
+function denialUnder({ origin, text }: Pattern): Objection {
+  return { code: 'denied-image', why: `is on the deny list, under ${origin ?? text}` };
+}
+
+function unlessExcepted(
+  objection: Objection,
+  exceptions: readonly Exception[],
+  { now }: Circumstances,
+): Objection | undefined {
+  if (exceptions.some((exception) => now < expiryOf(exception))) return undefined;
+  const ended = exceptions.map(({ until }) => until).sort();
+  return ended.length > 0
+    ? { ...objection, why: `${objection.why} (its exception ended on ${ended.at(-1)})` }
+    : objection;
 }
 
 function findIn(

@@ -4,7 +4,7 @@ import { DOCKER_HUB, parseImage, type Image, type Malformed } from '../images/re
 import { exceptionsField } from './exceptions.ts';
 import { patternSet, patternWithVersion, registryHost, setOf } from './fields.ts';
 import { NamespaceEntries, namespacesField, tagRule } from './image-namespaces.ts';
-import { mirrorsField } from './mirrors.ts';
+import { mirrorsField, type DeniedSource } from './mirrors.ts';
 import { Modes, mode } from './modes.ts';
 import { namespaceSet } from './namespaces.ts';
 import { labelSelector } from './pod-schema.ts';
@@ -59,7 +59,9 @@ const fields = z.strictObject({
 export interface ImagePolicy extends Omit<z.infer<typeof fields>, 'namespaces'> {
   readonly namespaces: NamespaceEntries;
   readonly modes: Modes;
+  readonly deniedSources: readonly DeniedSource[];
 }
+
 // Checks across fields are transforms, because zod runs those only once every field has been read.
 export const imagesSection = fields.transform((images, context): ImagePolicy => {
   const lists = [images.allow, ...images.namespaces.map(({ allow }) => allow)];
@@ -70,12 +72,14 @@ export const imagesSection = fields.transform((images, context): ImagePolicy => 
         'allows nothing, so no pod could run. Add `allow: [docker.io/library]`, or remove the section.',
     });
   }
+  const deniedSources = images.mirrors.deniedSources([images, ...images.namespaces]);
   extendToMirroredNames(images);
   const overrides = images.namespaces.flatMap(({ selector, mode }) => (mode ? [{ selector, mode }] : []));
   return {
     ...images,
     namespaces: new NamespaceEntries(images.namespaces),
     modes: new Modes(images.mode, overrides),
+    deniedSources,
   };
 });
 
@@ -96,6 +100,11 @@ function extendToMirroredNames(images: z.infer<typeof fields>): void {
 /** Reads an image as this policy's nodes would. It also serves policies with no `images` section. */
 export function resolveImage(images: ImagePolicy | undefined, text: string): Image | Malformed {
   return parseImage(text, shortHostOf(images));
+}
+
+/** Whether `tags: digest` holds in any namespace. */
+export function mayRequireDigest({ tags, namespaces }: ImagePolicy): boolean {
+  return tags === 'digest' || namespaces.tagRules.has('digest');
 }
 
 export function shortHostOf(images: ImagePolicy | undefined): string {

@@ -1,13 +1,35 @@
 /** `images.mirrors`: where an image is pulled from, and the further names that mirrors give to a pattern. */
 import * as z from 'zod';
-import { PatternSet, isPathPrefix, overlap, patternOf, type Pattern } from '../images/pattern.ts';
+import {
+  PatternSet,
+  coversAllHosts,
+  depthOf,
+  isPathPrefix,
+  overlap,
+  patternOf,
+  type Pattern,
+} from '../images/pattern.ts';
 import { DOCKER_HUB, type Image } from '../images/reference.ts';
 import { quote } from '../messages/errors.ts';
+import { groupBy } from '../values/group-by.ts';
 import { pattern } from './fields.ts';
+import { NamespaceSet, type NamespaceSelector } from './namespaces.ts';
 
 export interface Mirror {
   readonly from: Pattern;
   readonly to: Pattern;
+}
+
+/**
+ * A `deny` pattern that covers part of a mirror's source, where no name under the target stands for just that part.
+ * `*.gcr.io: m.example/gcr` drops the host, so `deny: [eu.gcr.io]` can be tested only before the rewrite.
+ */
+export interface DeniedSource {
+  readonly mirror: Mirror;
+  /** That one pattern. */
+  readonly deny: PatternSet;
+  /** Absent if it is denied everywhere. */
+  readonly namespaces?: NamespaceSet;
 }
 
 class Mirrors {
@@ -31,12 +53,17 @@ class Mirrors {
    * image under a target stays there, unless a more specific source moves it on, so a second rewrite changes nothing.
    */
   rewrite(image: Image): Image {
-    const closest = this.#sourcesAndTargets.match(image);
-    const mirror = closest && this.#bySource.get(closest.text);
+    const mirror = this.mirrorOf(image);
     if (!mirror) return image;
     const { from, to } = mirror;
     const rest = below(from, image) || (holdsNoImage(to) ? lastSegment(image) : '');
     return this.rewrite({ ...image, host: to.host, path: joined(to.path, rest), short: false });
+  }
+
+  /** The first mirror that rewrites the image. */
+  mirrorOf(image: Image): Mirror | undefined {
+    const closest = this.#sourcesAndTargets.match(image);
+    return closest && this.#bySource.get(closest.text);
   }
 
   /** Whether the image lies under a target, whether or not it was written so. */
@@ -54,10 +81,22 @@ class Mirrors {
    * mirror.
    */
   namesWithin(patterns: readonly Pattern[]): PatternSet {
-    const within = (one: Pattern, from: Pattern): boolean =>
-      overlap(one, from) &&
-      (one.tail ? isPathPrefix(from, one) : one.version !== undefined || !isPathPrefix(one, from));
-    return new PatternSet(patterns.flatMap((one) => namesOf(one, this.moves, within)));
+    return new PatternSet(patterns.flatMap((one) => namesOf(one, this.moves, survivesRewrite)));
+  }
+
+  /** The denials that `namesWithin` cannot carry over to a mirror. A list without a selector holds everywhere. */
+  deniedSources(lists: readonly { deny: PatternSet; selector?: NamespaceSelector }[]): DeniedSource[] {
+    const denials = lists.flatMap(({ deny, selector }) => deny.patterns.map((one) => ({ one, selector })));
+    return [...groupBy(denials, ({ one }) => one.text).values()].flatMap((alike) => {
+      const { one } = alike[0]!;
+      const selectors = alike.map(({ selector }) => selector);
+      const namespaces = selectors.every((selector) => selector !== undefined)
+        ? new NamespaceSet(selectors)
+        : undefined;
+      return this.moves
+        .filter(({ from }) => overlap(one, from) && !survivesRewrite(one, from) && !coversSource(one, from))
+        .map((mirror) => ({ mirror, deny: new PatternSet([one]), namespaces }));
+    });
   }
 
   /** The patterns, and the names that may be rewritten to them. */
@@ -112,6 +151,20 @@ export function rewritesFurther(to: Pattern, { from }: Mirror): boolean {
 function leadingToCycle<T extends Mirror>(mirrors: readonly T[]): readonly T[] {
   const continued = mirrors.filter((one) => mirrors.some((next) => rewritesFurther(one.to, next)));
   return continued.length === mirrors.length ? mirrors : leadingToCycle(continued);
+}
+
+/** Whether the pattern picks among a source's images by their paths or versions, which a mirror keeps. */
+function survivesRewrite(one: Pattern, from: Pattern): boolean {
+  return (
+    overlap(one, from) &&
+    (one.tail ? isPathPrefix(from, one) : one.version !== undefined || !isPathPrefix(one, from))
+  );
+}
+
+/** Whether a pattern that overlaps a source covers all of it, in the namespaces where it covers any. */
+function coversSource(one: Pattern, from: Pattern): boolean {
+  const depth = depthOf(one.path) + (one.tail?.length ?? 0);
+  return coversAllHosts(one, from) && depth <= depthOf(from.path) && one.version === undefined;
 }
 
 function namesOf(one: Pattern, mirrors: readonly Mirror[], follows: typeof overlap): Pattern[] {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { PREFIX } from '../kubernetes/names.ts';
 import { quote } from '../messages/errors.ts';
 import type { FieldPath } from '../messages/field-path.ts';
-import { objectionTo } from './allowlist.ts';
+import { judgeSource, objectionTo, type Objection } from './allowlist.ts';
 import { flag } from './fields.ts';
 import { resolveImage, type ImagePolicy } from './images.ts';
 import { namespaceSet, type Namespace, type NamespaceSelector, type NamespaceSet } from './namespaces.ts';
@@ -180,11 +180,13 @@ function refusalOf(text: string, sidecar: Sidecar, { images, exempt }: Sections)
     const namespace = exampleOf(selector);
     if (images.modes.in(namespace) !== 'enforce' || (selector && exempt.covers(selector))) continue;
     const circumstances = { namespace, now: 0, gainsDigest: isPinned(image, images, namespace) };
-    const objection = objectionTo(image, lasting, circumstances);
+    const objectionUnder = (policy: ImagePolicy): Objection | undefined =>
+      judgeSource(written, policy, circumstances).objection ?? objectionTo(image, policy, circumstances);
+    const objection = objectionUnder(lasting);
     // The template's namespaces may well have further labels, under which the image is allowed.
     if (!objection || (sidecar.namespaces && namespace.lackedLabel)) continue;
     const denial = `${objection.why}, so its pods would be denied${selector ? ` in ${selector.text}` : ''}`;
-    return objectionTo(image, images, circumstances)
+    return objectionUnder(images)
       ? `${denial}.`
       : `${denial} once its exception ends. A sidecar needs one with no \`until\`.`;
   }

@@ -12,8 +12,9 @@ import { namespaceWith, type Namespace } from '../policy/namespaces.ts';
 import { isPinned, mirrored } from '../policy/trust.ts';
 import { allowlistNotes } from './allowlist-notes.ts';
 import { isDigestOfTag } from './image-registry.ts';
-import { asPulled, findingOn } from './named-images.ts';
-import { describeUse, imageModes, isStaticPod, newImagesIn, workloadIn, type ImageUse } from './pods.ts';
+import { asPulled, findingOn, findingOnSource } from './named-images.ts';
+import { newImagesWithOriginals } from './original-images.ts';
+import { describeUse, imageModes, isStaticPod, workloadIn, type ImageUse } from './pods.ts';
 import type { AdmissionRequest, Finding, Outcome, Rule, RuleContext } from './rule.ts';
 
 /** More patterns than this would bury the findings. */
@@ -36,7 +37,9 @@ export const allowedImages: Rule = {
       const onlyWarn = isStaticPod(request) && images.modes.in(context.namespace) === 'enforce';
       return { findings: onlyWarn ? findings.map((finding) => ({ ...finding, mode: 'warn' })) : findings };
     };
-    const results = newImagesIn(request, kind).map((use) => judge(use, request, kind, context));
+    const results = newImagesWithOriginals(request, kind, images).map((use) =>
+      judge(use, request, kind, context),
+    );
     return results.some((result) => result instanceof Promise)
       ? Promise.all(results.map((result) => Promise.resolve(result))).then(conclude)
       : conclude(results as (Finding | undefined)[]);
@@ -66,6 +69,9 @@ function judge(
   }
 
   const { image, circumstances } = asPulled({ use, image: written }, request, kind, context);
+  // A template's image is renamed only here. For a Pod, the rule on mirrors has made this test.
+  const asWritten = image !== written && findingOnSource({ use, image: written }, images, circumstances);
+  if (asWritten) return asWritten;
   const objection = objectionTo(image, images, circumstances);
   if (!objection) return undefined;
   // Offline, reading an unknown label only to word the remedy would mark the verdict as not checked.

@@ -10,13 +10,13 @@ import { mayBringImage } from '../gate/pod-images.ts';
 import { isMemberOfAny } from '../gate/request.ts';
 import { withoutVersion } from '../images/pattern.ts';
 import { POD, TEMPLATE_KINDS } from '../kubernetes/workloads.ts';
-import { exceptionNeededBy } from '../policy/allowlist.ts';
-import { nameOfException, type Exception } from '../policy/exceptions.ts';
+import { exceptionNeededBy, judgeSource } from '../policy/allowlist.ts';
+import type { Exception } from '../policy/exceptions.ts';
 import { Modes } from '../policy/modes.ts';
 import { NamespaceSet } from '../policy/namespaces.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isPinned, signatureException } from '../policy/trust.ts';
-import { asPulled, namedImagesIn } from './named-images.ts';
+import { asPulled, exemptionOf, namedImagesIn } from './named-images.ts';
 import { workloadIn } from './pods.ts';
 import type { Exemption, Rule } from './rule.ts';
 
@@ -39,16 +39,12 @@ export const exceptions: Rule = {
         digestIsOfTag: isPinned(image, images, context.namespace),
       };
       const exception =
-        exceptionNeededBy(image, images, circumstances) ?? signatureException(image, images, circumstances);
-      return exception
-        ? {
-            kind: 'exception',
-            name: nameOfException(exception),
-            reason: exception.reason,
-            image: named.use.image,
-            exception,
-          }
-        : [];
+        (image === named.image
+          ? undefined
+          : judgeSource(named.image, images, pulled.circumstances).exception) ??
+        exceptionNeededBy(image, images, circumstances) ??
+        signatureException(image, images, circumstances);
+      return exception ? exemptionOf(named.use, exception) : [];
     });
     return exemptions.length > 0 ? { exemptions } : undefined;
   },

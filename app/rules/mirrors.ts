@@ -4,16 +4,17 @@ import { mirrorDebugContainers, mirrorNewPod } from '../gate/mirror-change.ts';
 import { mirroredName, rewriteMatches } from '../gate/mirrors.ts';
 import { overlapsAny } from '../images/pattern.ts';
 import { formatImage } from '../images/reference.ts';
-import { MAX_ANNOTATIONS_LENGTH, PREFIX } from '../kubernetes/names.ts';
+import { PREFIX } from '../kubernetes/names.ts';
 import { POD } from '../kubernetes/workloads.ts';
+import { judgeSource, type Circumstances } from '../policy/allowlist.ts';
+import type { ImagePolicy } from '../policy/images.ts';
 import type { Policy } from '../policy/policy.ts';
 import { mirrored, mirroredPatterns } from '../policy/trust.ts';
-import { mayRewrite, namedImagesIn } from './named-images.ts';
-import { annotationOf, isFields, withValue, withValues, type Fields } from './objects.ts';
-import { imageModes, isChangeablePod, type ImageUse } from './pods.ts';
-import type { Rule } from './rule.ts';
-
-const ORIGINALS = 'original-images';
+import { exemptionOf, findingOnSource, mayRewrite, namedImagesIn, type NamedImage } from './named-images.ts';
+import { withValue, withValues } from './objects.ts';
+import { ORIGINALS, keyOf, originalsIn } from './original-images.ts';
+import { imageModes, isChangeablePod } from './pods.ts';
+import type { Outcome, Rule } from './rule.ts';
 
 export const mirrors: Rule = {
   name: 'mirrors',
@@ -39,38 +40,42 @@ export const mirrors: Rule = {
       const pulled = mirrored(image, images);
       return pulled === image || !mayRewrite(use, request, POD, context)
         ? []
-        : [{ use, pulled: formatImage(pulled) }];
+        : [{ use, image, pulled: formatImage(pulled) }];
     });
     if (moved.length === 0) return undefined;
 
-    const object = withValues(
+    const written = moved.map(({ use }) => [keyOf(use), use.image] as const);
+    const record = JSON.stringify(Object.fromEntries([...originalsIn(request.object), ...written]));
+    const renamed = withValues(
       request.object,
       moved.map(({ use, pulled }) => [use.field, pulled]),
     );
-    const written = Object.fromEntries(moved.map(({ use }) => [keyOf(use), use.image]));
-    // The API server drops a change of metadata that comes through a subresource.
-    if (request.subResource !== '')
-      return { object, auditAnnotations: { [ORIGINALS]: JSON.stringify(written) } };
-    const record = JSON.stringify({ ...recordedIn(object), ...written });
-    return { object: withValue(object, ['metadata', 'annotations', PREFIX + ORIGINALS], record) };
+    const circumstances = { namespace: context.namespace, now: context.now, groups: request.userInfo.groups };
+    return {
+      ...judgeSources(moved, images, circumstances),
+      object: withValue(renamed, ['metadata', 'annotations', PREFIX + ORIGINALS], record),
+      // Through a subresource, the annotation serves only this call's messages: the API server drops it afterwards.
+      auditAnnotations:
+        request.subResource === '' ? undefined : { [ORIGINALS]: JSON.stringify(Object.fromEntries(written)) },
+    };
   },
 };
 
-/** A volume may have the name of a container. */
-function keyOf({ holder, name }: ImageUse): string {
-  return holder === 'image volume' ? `volume/${name}` : name;
-}
-
-/** The names that an earlier call recorded. Anyone can write the annotation, so anything else in it is dropped. */
-function recordedIn(object: Fields): Fields {
-  const text = annotationOf(object, PREFIX + ORIGINALS) ?? '{}';
-  if (text.length > MAX_ANNOTATIONS_LENGTH) return {};
-  try {
-    const record: unknown = JSON.parse(text);
-    return isFields(record) && Object.values(record).every((name) => typeof name === 'string') ? record : {};
-  } catch {
-    return {};
-  }
+/** Validation sees only the mirror's name, so what is denied by its written name alone is judged before the rewrite. */
+function judgeSources(
+  moved: readonly NamedImage[],
+  images: ImagePolicy,
+  circumstances: Circumstances,
+): Outcome {
+  if (images.deniedSources.length === 0) return {};
+  const exemptions = moved.flatMap(({ use, image }) => {
+    const { exception } = judgeSource(image, images, circumstances);
+    return exception ? exemptionOf(use, exception) : [];
+  });
+  return {
+    findings: moved.flatMap((named) => findingOnSource(named, images, circumstances) ?? []),
+    exemptions: exemptions.length > 0 ? exemptions : undefined,
+  };
 }
 
 function unusableMirrors({ images }: Policy): string[] {

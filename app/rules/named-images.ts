@@ -1,12 +1,14 @@
 /** The images that a request brings, as the rules on images all see them. */
-import type { Image } from '../images/reference.ts';
+import { formatImage, type Image } from '../images/reference.ts';
 import { POD, type WorkloadKind } from '../kubernetes/workloads.ts';
-import type { Circumstances } from '../policy/allowlist.ts';
-import { resolveImage, type ImagePolicy } from '../policy/images.ts';
+import { judgeSource, type Circumstances } from '../policy/allowlist.ts';
+import { nameOfException, type Exception } from '../policy/exceptions.ts';
+import { mayRequireDigest, resolveImage, type ImagePolicy } from '../policy/images.ts';
 import { isPinned, mirrored } from '../policy/trust.ts';
 import { textAt } from './objects.ts';
-import { hasLabels, newImagesIn, type ImageUse } from './pods.ts';
-import type { AdmissionRequest, Finding, RuleContext } from './rule.ts';
+import { newImagesWithOriginals } from './original-images.ts';
+import { describeUse, hasLabels, type ImageUse } from './pods.ts';
+import type { AdmissionRequest, Exemption, Finding, RuleContext } from './rule.ts';
 
 export interface NamedImage {
   readonly use: ImageUse;
@@ -24,7 +26,7 @@ export function namedImagesIn(
   kind: WorkloadKind,
   images: ImagePolicy,
 ): NamedImage[] {
-  return newImagesIn(request, kind)
+  return newImagesWithOriginals(request, kind, images)
     .map((use) => ({ use, image: resolveImage(images, use.image) }))
     .filter(
       (named): named is NamedImage =>
@@ -65,6 +67,7 @@ export function asPulled(
   // Offline no registry could be asked, so even a Pod is yet to be pinned.
   const gainsDigest =
     (isTemplate || !registry) &&
+    mayRequireDigest(images) &&
     isPinned(image, images, namespace) &&
     mayRewrite(use, request, kind, context);
   return {
@@ -72,6 +75,22 @@ export function asPulled(
     image,
     circumstances: { namespace, now, gainsDigest, groups: isTemplate ? [] : request.userInfo.groups },
   };
+}
+
+/** For an image that a mirror renames: the finding if it is denied as written. See `DeniedSource`. */
+export function findingOnSource(
+  { use, image }: NamedImage,
+  images: ImagePolicy,
+  circumstances: Circumstances,
+): Finding | undefined {
+  const { objection } = judgeSource(image, images, circumstances);
+  return (
+    objection && findingOn(use, objection.code, `${describeUse(use, formatImage(image))} ${objection.why}`)
+  );
+}
+
+export function exemptionOf({ image }: ImageUse, exception: Exception): Exemption {
+  return { kind: 'exception', name: nameOfException(exception), reason: exception.reason, image, exception };
 }
 
 export function findingOn(

@@ -10,8 +10,10 @@ import { TooLarge, Unreadable, annotationOf, fieldsAt, listAt, textAt } from './
 import type { AdmissionRequest } from './rule.ts';
 
 export interface ImageUse {
-  /** As written. Empty if the field is absent. */
+  /** As the object has it. Empty if the field is absent. */
   readonly image: string;
+  /** What its author wrote, if a registry mirror has changed that. Only messages use it. */
+  readonly original?: string;
   readonly field: FieldPath;
   readonly holder: string;
   readonly name: string;
@@ -110,7 +112,10 @@ export function newImagesIn(request: AdmissionRequest, kind: WorkloadKind): Imag
 }
 
 /** As in `container "web": image "nginx" (docker.io/library/nginx)`. */
-export function describeUse({ holder, name, image }: ImageUse, resolved: string = image): string {
+export function describeUse(
+  { holder, name, image, original = image }: ImageUse,
+  resolved: string = image,
+): string {
   const field = holder === 'image volume' ? 'image.reference' : 'image';
-  return `${holder} ${quote(name, 63)}: ${field} ${quote(image)}${resolved === image ? '' : ` (${resolved})`}`;
+  return `${holder} ${quote(name, 63)}: ${field} ${quote(original)}${resolved === original ? '' : ` (${resolved})`}`;
 }

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { startApiServer } from '../../rig/api-server.ts';
 import { install } from '../../rig/install.ts';
-import { collectionOf, pod, verdictOn } from '../../rig/objects.ts';
+import { collectionOf, pod, verdictOn, workload } from '../../rig/objects.ts';
 import { SEED } from '../../rig/seed.ts';
 import { CLUSTER_TOOLS, describeWith } from '../../rig/suite.ts';
-import { LABELS_BY_NAMESPACE, estatePolicies, estateRequests } from './estate.ts';
+import { LABELS_BY_NAMESPACE, deniedSourcePolicies, estatePolicies, estateRequests } from './estate.ts';
 
 const GROUPS = { admin: ['system:masters'], oncall: ['system:masters', 'oncall'] };
 
@@ -17,12 +17,18 @@ describeWith(CLUSTER_TOOLS, 'namespaces by name, glob and label', () => {
   beforeAll(async () => {
     api = await startApiServer({ users: { oncall: GROUPS.oncall } });
     for (const [name, labels] of Object.entries(LABELS_BY_NAMESPACE)) await addNamespace(name, labels);
+    const volumes = Array.from({ length: 501 }, (_, index) => ({ name: `v${index}`, emptyDir: {} }));
+    const large = workload('Deployment', 'ghcr.example/acme/ops/web', { volumes }, { name: 'large' });
+    await api.call('POST', collectionOf(large, 'shop'), large);
   });
   afterEach(() => installed?.stop());
   afterAll(() => api?.stop());
 
-  const seen = { allowed: 0, warned: 0, denied: 0, deniedByLabels: 0 };
-  const policies = fc.sample(estatePolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 6) });
+  const seen = { allowed: 0, warned: 0, denied: 0, deniedByLabels: 0, deniedAsWritten: 0 };
+  const policies = [
+    ...fc.sample(estatePolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 6) }),
+    ...fc.sample(deniedSourcePolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 2) }),
+  ];
   test.each(policies.map((policy, index) => [index, JSON.stringify(policy)]))(
     'the API server agrees with the rules on generated policy %i, with the webhook up and down',
     async (index, policy) => {
@@ -55,6 +61,7 @@ describeWith(CLUSTER_TOOLS, 'namespaces by name, glob and label', () => {
         if (down[at].status === 500) expect(down[at].text).toContain('failed to call webhook');
         seen[denied ? 'denied' : warned ? 'warned' : 'allowed']++;
         if (up[at].text.includes('Its labels decide')) seen.deniedByLabels++;
+        if (verdicts[at].findings.some(({ rule }) => rule === 'mirrors')) seen.deniedAsWritten++;
       }
     },
   );
@@ -82,6 +89,20 @@ describeWith(CLUSTER_TOOLS, 'namespaces by name, glob and label', () => {
     expect((await create(pod('ghcr.example/acme/t1/web'), 'preview-10')).json().message).toContain(
       'image "ghcr.example/acme/t1/web" is not allowed in namespace preview-10. Its labels decide that',
     );
+  });
+
+  test('a template that shrinks from over 500 volumes keeps its old image, and gains no other', async () => {
+    installed = await install(
+      api,
+      `images: { allow: [docker.io/library], namespaces: { team=*: { allow: ['ghcr.example/acme/{labels.team}'] } } }`,
+    );
+    const statusOf = async (image) => {
+      const body = workload('Deployment', image, {}, { name: 'large' });
+      return (await api.request('PUT', `${collectionOf(body, 'shop')}/large?dryRun=All`, { body })).status;
+    };
+    expect(await statusOf('ghcr.example/acme/ops/web')).toBe(200);
+    expect(await statusOf('ghcr.example/acme/shop/web')).toBe(200);
+    expect(await statusOf('ghcr.example/acme/ops/other')).toBe(403);
   });
 
   test('leaveAsWritten and imagePullPolicy Never need no webhook for a mirror', async () => {

@@ -88,6 +88,31 @@ export const estatePolicies = fc.record({
   ),
 });
 
+const HOSTS = ['ghcr.example', '1.dkr.ecr.eu.aws.example', '*.eu.aws.example', '*.ecr.*.aws.example'];
+
+/** One mirror serves many hosts, and some of those are denied. */
+export const deniedSourcePolicies = fc.record({
+  images: fc.record({
+    allow: fc.constant(['cache.example', 'docker.io']),
+    mirrors: oneOf(
+      {},
+      { 'ghcr.example/preview': 'cache.example/preview' },
+      { 'ghcr.example/shop': 'ghcr.example/shop' },
+    ).map((closer) => ({
+      '*.example': 'cache.example/all',
+      'ghcr.example/acme/shop': 'cache.example/shop',
+      ...closer,
+    })),
+    deny: fc.subarray(HOSTS.slice(1), { minLength: 1, maxLength: 1 }),
+    namespaces: fc.dictionary(
+      selector,
+      fc.record({ deny: fc.subarray([...HOSTS, 'ghcr.example/acme/{labels.team}/web'], { minLength: 2 }) }),
+      { minKeys: 3, maxKeys: 4, noNullPrototype: true },
+    ),
+    exceptions: fc.tuple(exception, oneOf(...HOSTS)).map(([one, image]) => [{ ...one, image }]),
+  }),
+});
+
 const image = fc
   .tuple(
     oneOf(

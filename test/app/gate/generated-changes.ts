@@ -54,22 +54,28 @@ const ON_REQUEST = {
   borrows: { volumeMounts: [{ name: 'shared', mountPath: '/shared' }] },
   model: { volumes: [{ name: 'model', image: { reference: 'acme/model:2' } }] },
 };
-const ODD_MIRRORS = { 'chain.example': 'docker.io/chain', 'vendor.example': 'cache.example/vendor' };
+const ODD_MIRRORS = {
+  'chain.example': 'docker.io/chain',
+  'vendor.example': 'cache.example/vendor',
+  '*.gcr.io': 'mirror.example',
+};
 
 export const policies = fc
   .record({
     exemptNamespaces: oneOf(['kube-system'], ['kube-system', 'old-*']),
     images: fc.record({
       allow: fc.constant(['docker.io', 'quay.io', 'gcr.io', 'private.example', 'mirror.example']),
-      deny: fc.constant(['docker.io/library/evil']),
+      deny: fc.constant(['docker.io/library/evil', 'asia.gcr.io']),
       placeholders: fc.constant(['auto']),
-      namespaces: maybe({ 'tier=lab': { mode: 'warn' } }, { 'tier=prod': { deny: ['gcr.io/labs'] } }),
+      namespaces: maybe(
+        { 'tier=lab': { mode: 'warn' } },
+        { 'tier=prod': { deny: ['gcr.io/labs', 'eu.gcr.io'] } },
+      ),
       mirrors: fc
         .subarray(
           [
             ['docker.io', 'mirror.example/hub'],
             ['quay.io/acme', 'private.example/quay'],
-            ['*.gcr.io', 'mirror.example'],
           ],
           { minLength: 1 },
         )
@@ -100,6 +106,7 @@ const ODD_IMAGES = [
   'evil',
   'gcr.io/labs/x',
   'eu.gcr.io/app',
+  'asia.gcr.io/app',
   'auto',
   'a b',
   'quay.io/acme',

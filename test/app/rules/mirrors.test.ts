@@ -5,7 +5,14 @@ import { parsePattern } from '../../../app/images/parse-pattern.ts';
 import { parsePolicy } from '../../../app/policy/policy.ts';
 import { mirrored, signatureRulesFor } from '../../../app/policy/trust.ts';
 import { DIGEST, pod, verdictOn, workload } from '../../rig/objects.ts';
-import { ORIGINALS, PUBLIC_KEY, imagesOf, messagesOf, policyOf } from '../registry/fixtures.ts';
+import {
+  ORIGINALS,
+  PUBLIC_KEY,
+  imagesOf,
+  messagesOf,
+  policyOf,
+  unsignedRegistry,
+} from '../registry/fixtures.ts';
 
 const mirrors = {
   'docker.io': 'm.example/hub',
@@ -77,10 +84,8 @@ test("an ephemeral container's original goes to the audit log", async () => {
     {},
     request,
   );
-  expect([object.metadata.annotations, auditAnnotations]).toEqual([
-    undefined,
-    { 'original-images': '{"debug":"busybox"}' },
-  ]);
+  expect(object.spec.ephemeralContainers[0].image).toBe('m.example/hub/library/busybox');
+  expect(auditAnnotations).toEqual({ 'original-images': '{"debug":"busybox"}' });
 });
 
 test('a template is judged by its mirror, and is not changed', async () => {
@@ -98,6 +103,50 @@ test('a denial says how a mirror bears on it', async () => {
   expect(
     await remedyFor(pod('nginx'), { allow: ['m.example'], leaveAsWritten: { namespaces: ['default'] } }),
   ).toBe('Allowed: m.example. This image is left as written, so the mirror m.example does not count for it.');
+});
+
+describe('a finding on a mirrored Pod names the image as written too', () => {
+  const deny = ['docker.io/library/centos'];
+  const signatures = [{ images: ['docker.io'], publicKeys: [PUBLIC_KEY] }];
+  const both = 'container "app": image "centos:7" (m.example/hub/library/centos:7)';
+
+  test('when it is denied', async () => {
+    expect(messagesOf(await judge(pod('centos:7'), { deny }))).toEqual([
+      `${both} is on the deny list, under docker.io/library/centos`,
+    ]);
+  });
+
+  test('when it cannot be pinned, and when it is pinned and unsigned', async () => {
+    const messagesWith = async (registry) =>
+      messagesOf(
+        await verdictOn(policyOf({ allow, mirrors, signatures }), pod('centos:7'), {}, { registry }),
+      );
+    expect(await messagesWith({ digestOf: () => Promise.reject(new Error('down')) })).toEqual([
+      `${both} could not be pinned to a digest: down`,
+    ]);
+    expect(await messagesWith(unsignedRegistry())).toEqual([
+      `container "app": image "centos:7" (m.example/hub/library/centos:7@${DIGEST}) has no signature`,
+    ]);
+  });
+
+  test('when it is an ephemeral container, whose original no annotation can keep', async () => {
+    const object = pod('nginx', { ephemeralContainers: [{ name: 'app-2', image: 'centos:7' }] });
+    const request = { oldObject: pod('nginx'), subResource: 'ephemeralcontainers' };
+    expect(messagesOf(await judge(object, { deny }, request))).toEqual([
+      expect.stringContaining('image "centos:7" (m.example/hub/library/centos:7) is on the deny list'),
+    ]);
+  });
+
+  test.each(['nginx', 'centos:8', 'not an image'])(
+    'unless the record, %s, is stale or forged',
+    async (app) => {
+      const annotations = { [ORIGINALS]: JSON.stringify({ app }) };
+      const object = pod('m.example/hub/library/centos:7', {}, { annotations });
+      expect(messagesOf(await judge(object, { deny }))).toEqual([
+        expect.stringContaining('image "m.example/hub/library/centos:7" is on the deny list'),
+      ]);
+    },
+  );
 });
 
 test('pull secrets go by the mirror', async () => {
