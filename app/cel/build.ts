@@ -195,12 +195,7 @@ export function bindValue<T, R>(name: string, value: Cel<T>, to: Body<T, R>): Ce
   );
 }
 
-export function loop(
-  macro: Loop['macro'],
-  items: Node,
-  names: string[],
-  args: (...all: Node[]) => Node[],
-): Node {
+function loop(macro: Loop['macro'], items: Node, names: string[], args: (...all: Node[]) => Node[]): Node {
   const variables = names.map((name): Variable => ({ kind: 'variable', name }));
   return { kind: 'loop', macro, list: items, variables, args: args(...variables) };
 }

@@ -26,6 +26,8 @@ export const TEMPLATE_KINDS: readonly WorkloadKind[] = [
 export const WORKLOAD_KINDS: readonly WorkloadKind[] = [POD, ...TEMPLATE_KINDS];
 
 export const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'] as const;
+/** The lists that a new Pod can have, in the order in which their containers start. */
+export const STARTUP_LISTS = ['initContainers', 'containers'] as const;
 
 export function apiVersionOf({ group }: WorkloadKind): string {
   return group ? `${group}/v1` : 'v1';

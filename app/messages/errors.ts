@@ -1,3 +1,5 @@
+import { unicodeEscape } from './printable.ts';
+
 /** A mistake in a command line or in a file. The user is shown its message alone, with no stack trace. */
 export class InputError extends Error {}
 
@@ -13,5 +15,5 @@ export function messageOf(error: unknown): string {
 /** Shows a user's text on one line: quoted, with anything but plain ASCII escaped, and cut if it is long. */
 export function quote(text: string, limit = 300): string {
   const shown = JSON.stringify(text.length > limit ? `${text.slice(0, limit)}...` : text);
-  return shown.replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return shown.replace(/[^ -~]/g, unicodeEscape);
 }

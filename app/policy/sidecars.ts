@@ -101,6 +101,12 @@ export function requirementsOf(sidecar: Sidecar): readonly Requirement[] {
     : (sidecar.selector ?? []);
 }
 
+/** The names of the volumes that a template mounts, in its own containers or in the application's. */
+export function mountedVolumesOf(sidecar: Sidecar): string[] {
+  const mounts = [sidecar, ...sidecar.containers].flatMap(({ volumeMounts = [] }) => volumeMounts);
+  return [...new Set(mounts.map(({ name }) => name))];
+}
+
 /** The images of a template's containers and image volumes, each with its place in the template. */
 export function imagesOf({ containers, volumes }: Sidecar): { path: FieldPath; image: string }[] {
   return [

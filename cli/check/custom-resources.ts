@@ -2,7 +2,7 @@
  * Looks for images in a custom resource, such as a KEDA ScaledJob's `spec.jobTargetRef.template`. The cluster admits
  * the resource and judges only the Pods that an operator makes from it, so what is found here is at most a warning.
  */
-import { POD } from '../../app/kubernetes/workloads.ts';
+import { POD, STARTUP_LISTS } from '../../app/kubernetes/workloads.ts';
 import { quote } from '../../app/messages/errors.ts';
 import { formatPath, type FieldPath } from '../../app/messages/field-path.ts';
 import type { RuledFinding, Verdict } from '../../app/rules/engine.ts';
@@ -15,8 +15,6 @@ type Found =
   { readonly path: FieldPath; readonly pod: Fields } | { readonly path: FieldPath; readonly image: string };
 
 type PodsVerdict = Pick<Verdict, 'findings' | 'unchecked'>;
-
-const POD_SPEC_LISTS = ['containers', 'initContainers'];
 
 /** A CustomResourceDefinition describes such fields, and runs nothing. */
 export function isCustomResource({ group }: Manifest): boolean {
@@ -75,13 +73,13 @@ function* search(value: unknown, path: FieldPath, metadata: unknown): Generator<
   }
   if (!isFields(value)) return;
 
-  const isPodSpec = POD_SPEC_LISTS.some((list) => isContainerList(value[list]));
+  const isPodSpec = STARTUP_LISTS.some((list) => isContainerList(value[list]));
   if (isPodSpec) {
     const pod = { apiVersion: 'v1', kind: 'Pod', metadata: isFields(metadata) ? metadata : {}, spec: value };
     yield { path, pod };
   }
   for (const [key, child] of Object.entries(value)) {
-    if (isPodSpec && [...POD_SPEC_LISTS, 'volumes'].includes(key)) continue;
+    if (isPodSpec && [...STARTUP_LISTS, 'volumes'].includes(key)) continue;
     const image = key === 'image' ? imageNameIn(child) : undefined;
     if (image) yield { path: [...path, key], image };
     else if (typeof child === 'object') yield* search(child, [...path, key], value.metadata);

@@ -2,6 +2,7 @@
 import { Optional } from '@marcbachmann/cel-js';
 import { cannotTell } from '../evaluation.ts';
 import { areEqual, entriesOf } from '../values.ts';
+import { int64 } from './conversions.ts';
 import { fail, type Library } from './library.ts';
 
 export const collections: Library = {
@@ -54,10 +55,8 @@ function extreme(items: unknown[], sign: number): unknown {
 }
 
 function sum(items: unknown[]): bigint | number {
-  if (items.every((item) => typeof item === 'bigint')) {
-    const total = items.reduce((left, right) => left + right, 0n);
-    return BigInt.asIntN(64, total) === total ? total : fail('integer overflow');
-  }
+  if (items.every((item) => typeof item === 'bigint'))
+    return int64(items.reduce((left, right) => left + right, 0n));
   if (items.every((item) => typeof item === 'number')) return items.reduce((left, right) => left + right);
   return cannotTell('it sums a list of other things than ints or doubles');
 }

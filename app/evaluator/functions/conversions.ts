@@ -33,7 +33,7 @@ export const conversions: Library = {
   },
 };
 
-function int64(value: bigint): bigint {
+export function int64(value: bigint): bigint {
   return BigInt.asIntN(64, value) === value ? value : fail('integer overflow');
 }
 

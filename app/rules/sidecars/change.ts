@@ -47,13 +47,18 @@ import {
 } from '../../gate/change.ts';
 import { MAX_LIST_LENGTH } from '../../gate/pod-images.ts';
 import { OBJECT, annotation } from '../../gate/request.ts';
+import { STARTUP_LISTS } from '../../kubernetes/workloads.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { INJECTED_ANNOTATION, requirementsOf, type Sidecar } from '../../policy/sidecars.ts';
+import {
+  INJECTED_ANNOTATION,
+  mountedVolumesOf,
+  requirementsOf,
+  type Sidecar,
+} from '../../policy/sidecars.ts';
 import { WantedTemplates, agreesWith, mountIdOf, nameOf, type List } from './parts.ts';
 import { hasUncheckedFields, notesOnUncheckedFields } from './unchecked-fields.ts';
 import { IS_UNVERIFIED, UNVERIFIED } from './unverified.ts';
 
-const LISTS = ['initContainers', 'containers'] as const;
 const MARK = annotation(INJECTED_ANNOTATION);
 const MAX_ENV_SOURCES = 16;
 
@@ -84,12 +89,12 @@ export function sidecarChange({ sidecars }: Policy, draft: Draft): Change | unde
     { fits: not(isAny(namesOf('uncheckedTemplates', hasUncheckedFields))) },
     { fits: runsOnOs(wanted) },
     { fits: everyName((name) => not(isTaken(name))) },
-    ...LISTS.flatMap((list) => mounts(list, wanted, variables)),
+    ...STARTUP_LISTS.flatMap((list) => mounts(list, wanted, variables)),
     ...env(wanted, variables),
     ...volumes(wanted),
-    ...LISTS.flatMap((list) => containers(list, wanted)),
+    ...STARTUP_LISTS.flatMap((list) => containers(list, wanted)),
   ];
-  const isSmall = and(...LISTS.map((name) => sizeAtMost(listAt(SPEC, name), ITEM_LIMIT)));
+  const isSmall = and(...STARTUP_LISTS.map((name) => sizeAtMost(listAt(SPEC, name), ITEM_LIMIT)));
   const given = method<string>(names, 'join', ',');
   const mayBeForged = and(MARK.isSet, isAny(namesOf('requiredTemplates', ({ required }) => required)));
   return {
@@ -139,7 +144,9 @@ function ownContainers(name: string): List {
 }
 
 function ownNames(variables: PolicyVariables): List<string> {
-  const names = variables.use('ownNames', () => map(plus(...LISTS.map(ownContainers)), 'container', nameOf));
+  const names = variables.use('ownNames', () =>
+    map(plus(...STARTUP_LISTS.map(ownContainers)), 'container', nameOf),
+  );
   return assumeSize(names, MAX_LIST_LENGTH);
 }
 
@@ -178,9 +185,8 @@ function volumes(wanted: WantedTemplates): Step[] {
 
 /** Those that an optional template mounts and does not bring. */
 function borrowedVolumesOf(sidecar: Sidecar): string[] {
-  const mounted = [sidecar, ...sidecar.containers].flatMap(({ volumeMounts = [] }) => volumeMounts);
-  const borrowed = mounted.filter(({ name }) => !sidecar.volumes.some((volume) => volume.name === name));
-  return sidecar.required ? [] : [...new Set(borrowed.map(({ name }) => name))];
+  if (sidecar.required) return [];
+  return mountedVolumesOf(sidecar).filter((name) => !sidecar.volumes.some((volume) => volume.name === name));
 }
 
 function mounts(listName: Sidecar['list'], wanted: WantedTemplates, variables: PolicyVariables): Step[] {

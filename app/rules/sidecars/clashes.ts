@@ -3,7 +3,7 @@ import type { Image } from '../../images/reference.ts';
 import { quote } from '../../messages/errors.ts';
 import { formatPath, type FieldPath } from '../../messages/field-path.ts';
 import { resolveImage, type ImagePolicy } from '../../policy/images.ts';
-import type { Sidecar } from '../../policy/sidecars.ts';
+import { mountedVolumesOf, type Sidecar } from '../../policy/sidecars.ts';
 import { mirrored } from '../../policy/trust.ts';
 import { listAt, textAt, type Fields } from '../objects.ts';
 import type { Finding } from '../rule.ts';
@@ -99,9 +99,8 @@ export function wrongOs(sidecar: Sidecar, pod: unknown): Finding[] {
  * required one is left to the API server, since a later webhook may bring the volume.
  */
 export function missingVolumes(sidecar: Sidecar, pod: unknown, remaining: readonly Sidecar[]): Finding[] {
-  const mounted = [sidecar, ...sidecar.containers].flatMap(({ volumeMounts = [] }) => volumeMounts);
-  const needed = mounted.filter(
-    ({ name }) => !remaining.some(({ volumes }) => volumes.some((one) => one.name === name)),
+  const needed = mountedVolumesOf(sidecar).filter(
+    (name) => !remaining.some(({ volumes }) => volumes.some((one) => one.name === name)),
   );
   if (sidecar.required || needed.length === 0) return [];
   const available = [
@@ -109,7 +108,7 @@ export function missingVolumes(sidecar: Sidecar, pod: unknown, remaining: readon
     // What the application mounts will be there: offline, a StatefulSet's pod does not have its claims yet.
     ...listAt(pod, ['spec', 'containers']).flatMap((container) => listAt(container, ['volumeMounts'])),
   ];
-  return [...new Set(needed.map(({ name }) => name))]
+  return needed
     .filter((name) => !available.some((volume) => volume.name === name))
     .map((name) =>
       refusal(

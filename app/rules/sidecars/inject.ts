@@ -4,6 +4,7 @@
  * containers, volumes, mounts or variables.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { STARTUP_LISTS } from '../../kubernetes/workloads.ts';
 import type { FieldPath } from '../../messages/field-path.ts';
 import type { ImagePolicy } from '../../policy/images.ts';
 import { INJECTED_ANNOTATION, type Sidecar } from '../../policy/sidecars.ts';
@@ -21,7 +22,6 @@ import {
   type NameMatch,
 } from './clashes.ts';
 
-const CONTAINER_LISTS = ['initContainers', 'containers'] as const;
 /** A list in the Pod, and its new items. */
 type ListChange = [FieldPath, Fields[]];
 
@@ -47,7 +47,7 @@ export function inject(
 
   for (const [index, sidecar] of wanted.entries()) {
     const isAnnotated = annotated.has(sidecar.name);
-    const containers = CONTAINER_LISTS.flatMap((list) =>
+    const containers = STARTUP_LISTS.flatMap((list) =>
       nameMatchesIn(pod, ['spec'], list, sidecar.containers),
     );
     const isCopy = ({ item, part, list }: NameMatch): boolean =>
@@ -107,7 +107,7 @@ function ownContainersOf(
   const isSidecar = (item: Fields): boolean =>
     names.has(item.name) &&
     parts.some((part) => part.name === item.name && hasRepositoryOf(item, part, images));
-  return CONTAINER_LISTS.flatMap((list) =>
+  return STARTUP_LISTS.flatMap((list) =>
     listAt(pod, ['spec', list]).flatMap((item, index) =>
       isSidecar(item) ? [] : [{ path: ['spec', list, index], isInit: list === 'initContainers' }],
     ),
@@ -144,7 +144,7 @@ function specChanges(
   addedBy: ReadonlyMap<Fields, Sidecar>,
 ): ListChange[] {
   const names = new Set<unknown>(sidecar.containers.map(({ name }) => name));
-  const [init, regular] = CONTAINER_LISTS.map((list) => listAt(pod, ['spec', list])) as [Fields[], Fields[]];
+  const [init, regular] = STARTUP_LISTS.map((list) => listAt(pod, ['spec', list])) as [Fields[], Fields[]];
   const isKept = (item: Fields): boolean => !names.has(item.name) || addedBy.has(item);
   const missing = sidecar.containers.filter(
     ({ name }) => !init.some((one) => one.name === name && addedBy.has(one)),

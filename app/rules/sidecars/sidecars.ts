@@ -73,7 +73,7 @@ async function hasVersionOf(item: Fields, part: Fields, context: RuleContext): P
   return own.digest === undefined || isDigestOfTag(own, context);
 }
 
-export function isWanted(sidecar: Sidecar, pod: unknown, namespace: Namespace): boolean {
+function isWanted(sidecar: Sidecar, pod: unknown, namespace: Namespace): boolean {
   const label = (key: string): string | undefined => textAt(pod, ['metadata', 'labels', key]);
   const optsOut = OPT_OUT_WORDS.includes((label(sidecar.label) ?? label(INJECT_LABEL) ?? '').toLowerCase());
   return (
