@@ -1,5 +1,6 @@
 /** The keys of settings.yaml that shape the controller's pods, named as in a Helm chart. */
 import * as z from 'zod';
+import { parseQuantity } from '../app/evaluator/functions/quantities.ts';
 import { LABEL_KEY, LABEL_VALUE } from '../app/kubernetes/names.ts';
 import { flag, objectName } from '../app/policy/fields.ts';
 import { LABELS } from './metadata.ts';
@@ -11,12 +12,8 @@ const DEFAULT_REQUESTS = { cpu: '100m', memory: '128Mi' };
 /** The Deployment sets these itself. */
 const RESERVED_VARIABLES = ['POD_NAME', 'POD_NAMESPACE'];
 
-const QUANTITY = /^(\d+\.?\d*|\.\d+)(m|k|[MGT]|[KMGT]i)?$/;
+const QUANTITY = /^(?=.{1,100}$)(\d+\.?\d*|\.\d+)(m|k|[MGT]|[KMGT]i)?$/;
 const QUANTITY_ADVICE = 'must be a quantity, such as 100m or 256Mi.';
-const UNITS: Readonly<Record<string, number>> = {
-  ...{ m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 },
-};
 
 const quantity = z
   .union([z.string().trim(), z.number().transform(String)], QUANTITY_ADVICE)
@@ -107,7 +104,6 @@ export const podSettings = {
     .describe('More labels for the pods.'),
 };
 
-function amountOf(quantity: string): number {
-  const [, number, unit = ''] = QUANTITY.exec(quantity)!;
-  return Number(number) * (UNITS[unit] ?? 1);
+function amountOf(quantity: string): bigint {
+  return parseQuantity(quantity)!.nanos;
 }

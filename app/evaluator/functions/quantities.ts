@@ -38,8 +38,8 @@ export const quantities: Library = {
   types: { Quantity },
   functions: {
     'quantity(string): Quantity': (text: string) =>
-      parse(text) ?? fail('not a quantity, such as 500m or 1Gi'),
-    'isQuantity(string): bool': (text: string) => parse(text) !== undefined,
+      parseQuantity(text) ?? fail('not a quantity, such as 500m or 1Gi'),
+    'isQuantity(string): bool': (text: string) => parseQuantity(text) !== undefined,
     'sign(Quantity): int': ({ nanos }: Quantity) => signOf(nanos),
     'Quantity.isGreaterThan(Quantity): bool': (left: Quantity, right: Quantity) => left.nanos > right.nanos,
     'Quantity.isLessThan(Quantity): bool': (left: Quantity, right: Quantity) => left.nanos < right.nanos,
@@ -56,7 +56,7 @@ export const quantities: Library = {
   },
 };
 
-function parse(text: string): Quantity | undefined {
+export function parseQuantity(text: string): Quantity | undefined {
   const match = SYNTAX.exec(text);
   if (!match || text === '') return undefined;
   const [, sign, whole = '', fraction = '', exponent, binary = '', decimal = ''] = match;
@@ -72,7 +72,7 @@ function parse(text: string): Quantity | undefined {
 
 /** As the API server stores a resource quantity: `0.5` becomes `500m`, and `1024Mi` becomes `1Gi`. */
 export function canonicalQuantity(text: string): string {
-  const quantity = /\d/.test(text) ? parse(text) : undefined;
+  const quantity = /\d/.test(text) ? parseQuantity(text) : undefined;
   if (!quantity || quantity.nanos < 0n) return text;
   // A container's resources are rounded up to a thousandth.
   const millis = (quantity.nanos + 999_999n) / 1_000_000n;
