@@ -46,7 +46,9 @@ export function followWebhookPaths(
     return (nextRead ??= pause.then(() => {
       nextRead = undefined;
       const reading = read();
-      pause = Promise.allSettled([reading]).then(() => sleep(PAUSE_BETWEEN_READS_MS));
+      pause = Promise.allSettled([reading]).then(() =>
+        sleep(PAUSE_BETWEEN_READS_MS, undefined, { ref: false }),
+      );
       return reading;
     }));
   }
