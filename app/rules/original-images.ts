@@ -4,7 +4,8 @@ import { MAX_ANNOTATIONS_LENGTH, PREFIX } from '../kubernetes/names.ts';
 import { POD, type WorkloadKind } from '../kubernetes/workloads.ts';
 import { resolveImage, type ImagePolicy } from '../policy/images.ts';
 import { mirrored } from '../policy/trust.ts';
-import { annotationOf, isFields } from './objects.ts';
+import { readJson, stringMap } from '../values/json.ts';
+import { annotationOf } from './objects.ts';
 import { newImagesIn, type ImageUse } from './pods.ts';
 import type { AdmissionRequest } from './rule.ts';
 
@@ -34,15 +35,7 @@ export function keyOf({ holder, name }: ImageUse): string {
 export function originalsIn(pod: unknown): Map<string, string> {
   const text = annotationOf(pod, PREFIX + ORIGINALS);
   if (text === undefined || text.length > MAX_ANNOTATIONS_LENGTH) return new Map();
-  try {
-    const record: unknown = JSON.parse(text);
-    const entries = isFields(record) ? Object.entries(record) : [];
-    return new Map(
-      entries.every((entry): entry is [string, string] => typeof entry[1] === 'string') ? entries : [],
-    );
-  } catch {
-    return new Map();
-  }
+  return new Map(Object.entries(readJson(stringMap, text) ?? {}));
 }
 
 /** Whether mirroring, and perhaps pinning, makes `current` of `original`. A stale or forged entry fails this. */
