@@ -1,4 +1,5 @@
 /** Shares a fixed number of slots among namespaces and registries, so that none of them can take all. */
+import { Tally } from '../values/tally.ts';
 import { BusyError } from './errors.ts';
 
 export interface Owner {
@@ -96,22 +97,5 @@ export class FairQueue {
     line.running += change;
     this.#runningIn.add(line.namespace, change);
     this.#runningAt.add(line.host, change);
-  }
-}
-
-/** Counts by name, and keeps no entry for a count of zero. */
-class Tally {
-  readonly #counts = new Map<string, number>();
-  total = 0;
-
-  of(name: string): number {
-    return this.#counts.get(name) ?? 0;
-  }
-
-  add(name: string, change: number): void {
-    const count = this.of(name) + change;
-    if (count === 0) this.#counts.delete(name);
-    else this.#counts.set(name, count);
-    this.total += change;
   }
 }

@@ -1,3 +1,4 @@
+import { Tally } from '../values/tally.ts';
 import { tooBusy } from './http-error.ts';
 
 /**
@@ -5,16 +6,14 @@ import { tooBusy } from './http-error.ts';
  * does not fit is refused, and the API server sends it again.
  */
 export class MemoryBudget {
-  #free: number;
-  readonly #heldBy = new Map<string, number>();
+  /** By namespace. */
+  readonly #held = new Tally();
 
-  constructor(bytes: number) {
-    this.#free = bytes;
-  }
+  constructor(private readonly bytes: number) {}
 
   /** For the time before a review is parsed, when its namespace is not known. */
   requireRoom(bytes: number): void {
-    if (bytes > this.#free) throw tooBusy();
+    if (bytes > this.bytes - this.#held.total) throw tooBusy();
   }
 
   /**
@@ -22,15 +21,8 @@ export class MemoryBudget {
    * which is about half of the budget if it is alone. So one tenant always leaves room for the others.
    */
   reserve(namespace: string, bytes: number): () => void {
-    this.requireRoom((this.#heldBy.get(namespace) ?? 0) + bytes);
-    this.#add(namespace, bytes);
-    return () => this.#add(namespace, -bytes);
-  }
-
-  #add(namespace: string, bytes: number): void {
-    this.#free -= bytes;
-    const held = (this.#heldBy.get(namespace) ?? 0) + bytes;
-    if (held === 0) this.#heldBy.delete(namespace);
-    else this.#heldBy.set(namespace, held);
+    this.requireRoom(this.#held.of(namespace) + bytes);
+    this.#held.add(namespace, bytes);
+    return () => this.#held.add(namespace, -bytes);
   }
 }
