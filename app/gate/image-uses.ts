@@ -22,6 +22,7 @@ import {
 import type { Cel, Condition } from '../cel/tree.ts';
 import type { PolicyVariables } from '../cel/variables.ts';
 import type { ImagePolicy } from '../policy/images.ts';
+import { mapValues } from '../values/map-values.ts';
 import { SPEC, pathOfItem, type Draft } from './change.ts';
 import { MAX_NAME_LENGTH, checkedName } from './image-names.ts';
 import { isNeverPulled } from './mirrors.ts';
@@ -99,7 +100,7 @@ export function textOf(use: Cel, name: string): Cel<string> {
 
 /** A map whose values may differ in type. */
 export function mixedRecord(fields: Readonly<Record<string, Cel>>): Cel {
-  return record(Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, call('dyn', value)])));
+  return record(mapValues(fields, (value) => call('dyn', value)));
 }
 
 export function fieldsOf(source: Cel, ...names: string[]): Record<string, Cel> {

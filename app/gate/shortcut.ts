@@ -4,6 +4,7 @@ import type { Cel, Condition } from '../cel/tree.ts';
 import { coversHost, overlap, type Pattern } from '../images/pattern.ts';
 import { DOCKER_HUB, GRAMMAR } from '../images/reference.ts';
 import type { ImagePolicy } from '../policy/images.ts';
+import { holdsNoImage } from '../policy/mirrors.ts';
 import { USUAL_ENDING } from './image-names.ts';
 import { MAX_REGEX_LENGTH } from './pod-images.ts';
 
@@ -26,9 +27,9 @@ export function shortcutFor(
   const under = (patterns: Pattern[], count: string): string[] =>
     patterns.length > 0 ? [`(?:${patterns.map(toRegex).join('|')})(?:/${GRAMMAR.segment})${count}`] : [];
   const names = [
-    ...under(usable.filter(needsSegment), '+'),
+    ...under(usable.filter(holdsNoImage), '+'),
     ...under(
-      usable.filter((pattern) => !needsSegment(pattern)),
+      usable.filter((pattern) => !holdsNoImage(pattern)),
       '*',
     ),
   ];
@@ -41,11 +42,6 @@ export function shortcutFor(
   const isOfficial = (image: Cel<string>): Condition =>
     and(not(isIn(size(image), list(IMAGE_ID_LENGTHS))), matches(image, `^${GRAMMAR.segment}${USUAL_ENDING}`));
   return (image) => or(matches(image, regex), allowsOfficial ? isOfficial(image) : FALSE);
-}
-
-/** A registry is no image, and `docker.io/acme` alone is an official image and not that account's. */
-function needsSegment({ host, path }: Pattern): boolean {
-  return path === '' || (host === DOCKER_HUB && !path.includes('/'));
 }
 
 function toRegex({ text }: Pattern): string {

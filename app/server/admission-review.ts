@@ -3,6 +3,7 @@ import type { Mode } from '../policy/modes.ts';
 import { isDenied, type Verdict } from '../rules/engine.ts';
 import { isFields, textAt, Unreadable, valueAt } from '../rules/objects.ts';
 import { INTERNAL_ERROR, type AdmissionRequest, type UserInfo } from '../rules/rule.ts';
+import { mapValues } from '../values/map-values.ts';
 import { HttpError } from './http-error.ts';
 import { patchBetween } from './patch.ts';
 
@@ -58,9 +59,7 @@ function readUser(request: unknown): UserInfo {
   return {
     username: textAt(request, ['userInfo', 'username']) ?? '',
     groups: texts(valueAt(request, ['userInfo', 'groups'])),
-    extra: Object.fromEntries(
-      Object.entries(isFields(extra) ? extra : {}).map(([key, all]) => [key, texts(all)]),
-    ),
+    extra: isFields(extra) ? mapValues(extra, texts) : {},
   };
 }
 

@@ -11,6 +11,7 @@ import { POLICY_FILE } from '../kubernetes/names.ts';
 import { InputError, messageOf } from '../messages/errors.ts';
 import { labelKeysOf } from '../policy/label-keys.ts';
 import { parsePolicy } from '../policy/policy.ts';
+import { readJson } from '../values/json.ts';
 import { createApp } from './app.ts';
 import { limitConnections } from './connections.ts';
 import { authenticate } from './function-access.ts';
@@ -71,12 +72,9 @@ export async function serveFunction(configFile: string, port: number, host?: str
 }
 
 function readConfig(file: string): FunctionConfig {
-  const text = readText(file);
-  try {
-    return functionConfig.parse(JSON.parse(text));
-  } catch (error) {
-    throw new InputError(`${file}: is not the function.json that \`npm run build\` makes.`, { cause: error });
-  }
+  const config = readJson(functionConfig, readText(file));
+  if (!config) throw new InputError(`${file}: is not the function.json that \`npm run build\` makes.`);
+  return config;
 }
 
 /** Hosts that mount no files hand over the kubeconfig in the environment. */
