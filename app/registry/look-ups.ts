@@ -6,13 +6,12 @@ import { setMaxListeners } from 'node:events';
 import { DOCKER_HUB, type Image } from '../images/reference.ts';
 import type { ImagePolicy } from '../policy/images.ts';
 import { Authorizer } from './authorizer.ts';
-import { CloudLogins } from './clouds/logins.ts';
+import { CloudLogins, type LoginSource } from './clouds/logins.ts';
 import type { Login, Logins } from './docker-config.ts';
 import { RegistryError, isRefusal, timeoutError, withHost } from './errors.ts';
 import { FairQueue, type Owner } from './fair-queue.ts';
 import { Transport, type Limits } from './http.ts';
 import { Repository } from './repository.ts';
-import { unlessAborted } from './signals.ts';
 import { Stalls } from './stalls.ts';
 
 /** Within the API server's 10 s, so that the failure is known and cached when the next pod comes. */
@@ -81,7 +80,7 @@ export class LookUps {
       for (let index = 0; ; index++) {
         try {
           const next = candidates[index];
-          const login = typeof next === 'function' ? await unlessAborted(next(), limits.signal) : next;
+          const login = typeof next === 'function' ? await next(limits.signal) : next;
           const access = { registry, path: image.path, login };
           return await query(new Repository(this.#authorizer, access, limits));
         } catch (error) {
@@ -95,7 +94,7 @@ export class LookUps {
   }
 
   /** The cloud comes last, and is asked for a login only if the others are refused. */
-  async #loginsFor(image: Image, namespace: string): Promise<(Login | (() => Promise<Login>))[]> {
+  async #loginsFor(image: Image, namespace: string): Promise<(Login | LoginSource)[]> {
     const stored = await this.#options.logins.find(image, namespace);
     const fromCloud = this.#clouds.sourceFor(image);
     return fromCloud ? [...stored, fromCloud] : stored;

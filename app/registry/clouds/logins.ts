@@ -26,6 +26,9 @@ interface Cached {
   readonly useUntil: number;
 }
 
+/** Gets a login for a look-up, whose time is up when `signal` aborts. */
+export type LoginSource = (signal: AbortSignal) => Promise<Login>;
+
 export class CloudLogins {
   readonly #tokens = new LRUCache<string, Cached>({ max: REGISTRIES_KEPT });
   /** Shares a request that is under way, and pauses after a failure. */
@@ -40,15 +43,21 @@ export class CloudLogins {
     if (entries.length > 0) keepMetadataOffProxy();
   }
 
-  /** The function that gets the login, if the policy has one for the image. No token travels over plain HTTP. */
-  sourceFor(image: Image): (() => Promise<Login>) | undefined {
+  /** The source of the image's login, if the policy has one. No token travels over plain HTTP. */
+  sourceFor(image: Image): LoginSource | undefined {
     const { host } = image;
     const entry = this.entries.find(
       ({ registries, cloud }) => registries.match(image) && CLOUDS[cloud].host.test(host),
     );
     if (!entry || this.transport.isInsecure(host)) return undefined;
     const source = `images.cloudLogins (${entry.cloud})`;
-    return async () => ({ ...(await this.#tokenFor(entry.cloud, host)), source, listsHost: () => false });
+    return async (signal) => {
+      const token = await unlessAborted(this.#tokenFor(entry.cloud, host), signal).catch((error: unknown) => {
+        // The look-up's own timeout would blame the registry, which has not been asked yet.
+        throw error === signal.reason ? noAnswerFrom(entry.cloud) : error;
+      });
+      return { ...token, source, listsHost: () => false };
+    };
   }
 
   async #tokenFor(cloud: CloudName, host: string): Promise<CloudToken> {
@@ -61,15 +70,17 @@ export class CloudLogins {
 
   async #renew(cloud: CloudName, host: string): Promise<CloudToken> {
     const { getToken } = await this.libraries[cloud]();
-    const signal = abortAfter(this.timeoutMs, () =>
-      loginError(CLOUDS[cloud].title, { code: 'no answer in time', unreachable: true }),
-    );
+    const signal = abortAfter(this.timeoutMs, () => noAnswerFrom(cloud));
     const token = await unlessAborted(getToken(host, this.transport, signal), signal);
     const now = Date.now();
     const life = token.expiresAt - now;
     this.#tokens.set(host, { token, renewAt: now + life * RENEW_AFTER, useUntil: now + life * USE_UNTIL });
     return token;
   }
+}
+
+function noAnswerFrom(cloud: CloudName): Error {
+  return loginError(CLOUDS[cloud].title, { code: 'no answer in time', unreachable: true });
 }
 
 /** Google's and Azure's libraries would ask a proxy for the metadata server, and get that machine's identity or none. */

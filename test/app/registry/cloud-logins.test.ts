@@ -3,6 +3,7 @@ import { jest } from '@jest/globals';
 import { parseImage } from '../../../app/images/reference.ts';
 import { parsePolicy } from '../../../app/policy/policy.ts';
 import { CloudLogins } from '../../../app/registry/clouds/logins.ts';
+import { isOutage, timeoutError } from '../../../app/registry/errors.ts';
 import { Transport } from '../../../app/registry/http.ts';
 import { policyOf } from './fixtures.ts';
 
@@ -30,7 +31,7 @@ test('a login is renewed in the background from half of its life, and is not use
   });
   const passwordAt = async (hours) => {
     now = hours * HOUR;
-    const { password } = await source();
+    const { password } = await source(new AbortController().signal);
     await new Promise(setImmediate);
     return password;
   };
@@ -39,6 +40,14 @@ test('a login is renewed in the background from half of its life, and is not use
   down = true;
   expect(await passwordAt(18)).toBe(2);
   await expect(passwordAt(18.9)).rejects.toThrow('down');
+});
+
+test('a look-up that runs out of time while it waits for a login names the cloud, and counts as an outage', async () => {
+  const lookUp = new AbortController();
+  const login = sourceFor(ECR, imagesWith('aws', ECR), () => new Promise(() => {}))(lookUp.signal);
+  lookUp.abort(timeoutError(8000));
+  await expect(login).rejects.toThrow('needs a login from AWS, which gave none (no answer in time)');
+  expect(await login.catch(isOutage)).toBe(true);
 });
 
 test.each([
