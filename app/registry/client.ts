@@ -15,7 +15,7 @@ const TAG_TTL_MS = 10_000;
 /** How long a signature that has been deleted still counts. */
 const SIGNED_TTL_MS = 600_000;
 const ANSWERS_CACHED = 2000;
-const LAST_ANSWERS_KEPT = 5000;
+export const LAST_ANSWERS_KEPT = 5000;
 const STALLED = new RegistryError('has stopped answering', { unreachable: true });
 
 export type LookUpKind = 'tag' | 'signature';

@@ -6,15 +6,15 @@ import { residentMiB } from '../bench/measure.ts';
 import { memoryLimit, whyNoCgroup } from '../rig/cgroup.ts';
 import { FLAWLESS } from '../rig/load.ts';
 import { pod, reviewOf } from '../rig/objects.ts';
-import { CLUSTER_TOOLS, describeUnless, describeWith } from '../rig/suite.ts';
-import { startCluster } from './traffic.ts';
+import { describeUnless, describeWith } from '../rig/suite.ts';
+import { FAULT_TOOLS, startCluster } from './rig/cluster.ts';
 
 const MiB = 1024 * 1024;
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
 const list = (length, make) => `[${Array.from({ length }, (_, index) => make(index))}]`;
 
-describeWith(CLUSTER_TOOLS, 'a replica with bad clients, while the API server calls it too', () => {
+describeWith(FAULT_TOOLS, 'a replica with bad clients, while the API server calls it too', () => {
   let underLoad, stop, webhook, limitMiB, cgroup;
   beforeAll(async () => {
     let installed;

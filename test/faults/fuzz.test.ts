@@ -4,8 +4,8 @@ import { ODD_IMAGES } from '../app/gate/generated.ts';
 import { FLAWLESS } from '../rig/load.ts';
 import { pod, reviewOf, workload } from '../rig/objects.ts';
 import { SEED } from '../rig/seed.ts';
-import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
-import { startCluster } from './traffic.ts';
+import { describeWith } from '../rig/suite.ts';
+import { FAULT_TOOLS, startCluster } from './rig/cluster.ts';
 
 /** `npm run test:faults` sets it to 100,000. */
 const REVIEWS = globalThis.FUZZED_REVIEWS ?? 10_000;
@@ -85,7 +85,7 @@ function bringsBadImage(text) {
   );
 }
 
-describeWith(CLUSTER_TOOLS, 'mutated reviews', () => {
+describeWith(FAULT_TOOLS, 'mutated reviews', () => {
   test(`${REVIEWS} cause no crash and no 5xx, and admit no disallowed image`, async () => {
     const { installed, underLoad, stop } = await startCluster();
     const [webhook] = installed.webhooks;

@@ -3,14 +3,15 @@ import { FLAWLESS } from '../rig/load.ts';
 import { synthesize } from '../rig/manifests.ts';
 import { eventually } from '../rig/processes.ts';
 import { leaderAmong, putSource, untilCopied } from '../rig/pull-secrets.ts';
-import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
+import { describeWith } from '../rig/suite.ts';
 import { enrol, withCode } from '../rig/two-step.ts';
 import { loopbackCertificate } from '../rig/webhook.ts';
-import { startCluster } from './traffic.ts';
+import { FAULT_TOOLS, startCluster } from './rig/cluster.ts';
+import { changeLabels, expectOutage, mixInOutage } from './rig/traffic.ts';
 
-describeWith(CLUSTER_TOOLS, 'two replicas under load', () => {
-  let api, installed, policy, underLoad, stop;
-  beforeAll(async () => ({ api, installed, policy, underLoad, stop } = await startCluster()));
+describeWith(FAULT_TOOLS, 'two replicas under load', () => {
+  let api, installed, policy, traffic, mix, underLoad, stop;
+  beforeAll(async () => ({ api, installed, policy, traffic, mix, underLoad, stop } = await startCluster()));
   afterAll(() => stop?.());
 
   test('a broken certificate is pushed: the last good one keeps serving', async () => {
@@ -47,25 +48,31 @@ describeWith(CLUSTER_TOOLS, 'two replicas under load', () => {
     await eventually(async () => expect((await write('first')).status).toBe(201));
     const namespaces = Array.from({ length: 40 }, (_, index) => `team-${index}`);
 
-    const tally = await underLoad('An API server restart', async () => {
+    let relabelled;
+    async function restart() {
       const leader = await leaderAmong(installed.webhooks);
       await api.createNamespaces(...namespaces.slice(20));
       await putSource(api, 'acme-registry', 'second');
       await Promise.all([installed.stopReplica(leader), api.restart()]);
+      relabelled = await changeLabels(api);
       await api.createNamespaces(...namespaces.slice(0, 20));
       await installed.addReplica();
       await untilCopied(api, 'acme-registry', 'second', namespaces, 90_000);
-    });
+    }
+    const tally = await underLoad('An API server restart', restart, { mix: mixInOutage(traffic) });
     expect(tally.wrong).toBe(0);
+    const afterwards = await underLoad('After the restart', () => {}, { mix: [...mix, ...relabelled] });
+    expect(afterwards).toMatchObject(FLAWLESS);
     expect(await write('second')).toMatchObject({ status: 403, text: expect.stringContaining('two-step') });
   });
 
   test('every replica is killed: compliant pods are all admitted, and no violating pod is', async () => {
-    const tally = await underLoad('Every replica killed', async (more) => {
+    async function kill(more) {
       await installed.stopReplicas();
       await more(300);
-    });
+    }
+    const tally = await underLoad('Every replica killed', kill, { mix: mixInOutage(traffic) });
     expect(tally).toMatchObject({ wrong: 0, failed: { compliant: 0 } });
-    expect(tally.failed.changed).toBeGreaterThan(0);
+    await expectOutage(api, traffic);
   });
 });

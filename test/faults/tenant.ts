@@ -5,9 +5,10 @@ import { memoryLimit, whyNoCgroup } from '../rig/cgroup.ts';
 import { FLAWLESS } from '../rig/load.ts';
 import { collectionOf, crdFor, pod, workload } from '../rig/objects.ts';
 import { eventually } from '../rig/processes.ts';
-import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
+import { describeWith } from '../rig/suite.ts';
 import { enrol, withCode } from '../rig/two-step.ts';
-import { LABELS, startCluster } from './traffic.ts';
+import { FAULT_TOOLS, startCluster } from './rig/cluster.ts';
+import { copyOf } from './rig/registries.ts';
 
 const MB = 1_000_000;
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
@@ -27,7 +28,7 @@ const widget = (json) =>
 
 for (const mutatingPolicies of ['off', 'v1beta1']) {
   describeWith(
-    CLUSTER_TOOLS,
+    FAULT_TOOLS,
     `a tenant's largest and oddest objects (mutatingPolicies: ${mutatingPolicies})`,
     () => testWith(mutatingPolicies),
   );
@@ -40,7 +41,6 @@ function testWith(mutatingPolicies) {
     api = cluster.api;
     cgroup = whyNoCgroup ? undefined : memoryLimit(cluster.limitMiB);
     webhook = await cluster.installed.addReplica({ launcher: cgroup?.launcher });
-    await api.call('POST', '/api/v1/namespaces', { metadata: { name: 'tenant', labels: LABELS } });
     await api.apply([crdFor('test.example', 'Widget', { 'x-kubernetes-preserve-unknown-fields': true })]);
     await eventually(() => api.call('GET', '/apis/test.example/v1/widgets'));
   });
@@ -78,7 +78,8 @@ function testWith(mutatingPolicies) {
 
   /** The limits are the webhook's. With mutating policies, these pods never reach it. */
   const overTheLimit = (cause) => (mutatingPolicies === 'off' ? cause : /^201/);
-  const host = () => cluster.registry.host;
+  const host = () => cluster.registries.host;
+  const withCopies = (image) => changed({ containers: containers(500, () => copyOf(`${host()}/${image}`)) });
   test.each([
     [
       '30,000 containers with no image',
@@ -147,16 +148,9 @@ function testWith(mutatingPolicies) {
       () => changed({ containers: [{ name: 'n'.repeat(3 * MB), image: 'hub.example/web:1' }] }),
       /^4/,
     ],
-    [
-      '500 images to pin',
-      () => changed({ containers: containers(500, (index) => `${host()}/pinned/web:t${index}`) }),
-      /^(201|403)/,
-    ],
-    [
-      '500 images to verify',
-      () => changed({ containers: containers(500, (index) => `${host()}/signed/web:t${index}`) }),
-      /^403/,
-    ],
+    ['500 images to pin', () => withCopies('pinned/web:good'), /^(201|403)/],
+    ['500 unsigned images', () => withCopies('signed/web:unsigned'), /^403/],
+    ['500 images with an attestation to verify', () => withCopies('attested/web:good'), /^(201|403)/],
     [
       'a Deployment of 5,000 untrusted containers',
       () =>
@@ -201,7 +195,7 @@ function testWith(mutatingPolicies) {
 
   test('large pods that wait for a slow registry are sent again by the API server, and all get in', async () => {
     const body = changed({
-      containers: [{ name: 'app', image: `${host()}/pinned/slow/web:1`, args: list(100_000, () => '') }],
+      containers: [{ name: 'app', image: `${host()}/pinned/web/slow:good`, args: list(100_000, () => '') }],
     });
     await submit('A slow registry', `${collectionOf(body, 'tenant')}?dryRun=All`, body, /^201/, 8);
     expect(await webhook.metrics()).toContain('bad_requests_total{code="429"}');

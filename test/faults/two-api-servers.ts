@@ -6,9 +6,9 @@ import { FLAWLESS, attempt, underLoad } from '../rig/load.ts';
 import { isWebhookConfiguration, pointedAt, setWebhooks } from '../rig/manifests.ts';
 import { pod } from '../rig/objects.ts';
 import { cli, eventually } from '../rig/processes.ts';
-import { CLUSTER_TOOLS, describeWith } from '../rig/suite.ts';
+import { describeWith } from '../rig/suite.ts';
 import { enrol, withCode } from '../rig/two-step.ts';
-import { startCluster } from './traffic.ts';
+import { FAULT_TOOLS, startCluster } from './rig/cluster.ts';
 
 /** A new CA bundle also moves two-step's hidden path. */
 function manifestsFor(policy, mutatingPolicies) {
@@ -19,7 +19,7 @@ function manifestsFor(policy, mutatingPolicies) {
 }
 
 for (const mutatingPolicies of ['off', 'v1beta1']) {
-  describeWith(CLUSTER_TOOLS, `two API servers on one etcd (mutatingPolicies: ${mutatingPolicies})`, () =>
+  describeWith(FAULT_TOOLS, `two API servers on one etcd (mutatingPolicies: ${mutatingPolicies})`, () =>
     testWith(mutatingPolicies),
   );
 }

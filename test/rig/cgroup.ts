@@ -1,10 +1,20 @@
 /** A memory limit that the kernel enforces, as it does a pod's. */
-import { existsSync, mkdtempSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, mkdtempSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 
 const HIERARCHY = '/sys/fs/cgroup/memory';
 
 /** Completes "It ...". */
-export const whyNoCgroup = (process.getuid?.() !== 0 || !existsSync(HIERARCHY)) && 'needs root and cgroup v1';
+export const whyNoCgroup = !canWrite(`${HIERARCHY}/cgroup.procs`) && 'needs root and cgroup v1';
+
+/** The user id would not tell: in a user namespace, anyone is root. */
+function canWrite(file: string): boolean {
+  try {
+    accessSync(file, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 export function memoryLimit(mebibytes: number) {
   // Below our own cgroup, so that its limits still hold.

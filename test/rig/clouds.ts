@@ -1,5 +1,6 @@
 /** Stand-ins for the three clouds' identity services and registries, written from their API references. */
 import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { DIGEST } from './objects.ts';
 
@@ -16,9 +17,38 @@ export const METADATA = 'metadata.google.internal';
 export const CLOUD_HOSTS = [...Object.values(REGISTRIES), STS, ECR_API, ENTRA, PUBLIC_REGISTRY, METADATA];
 
 /** What the kubelet would project into the pod. Every secret of the stand-ins starts with `hush`. */
-export const POD_TOKEN = 'hush-pod-token';
-export const ROLE = 'arn:aws:iam::111122223333:role/admission-registry';
-export const TENANT = '11111111-2222-3333-4444-555555555555';
+const POD_TOKEN = 'hush-pod-token';
+const ROLE = 'arn:aws:iam::111122223333:role/admission-registry';
+const TENANT = '11111111-2222-3333-4444-555555555555';
+
+/** The environment of a program that trusts the stand-ins' `ca`, with and without an identity in each cloud. */
+export function cloudVariables(folder, ca: string) {
+  writeFileSync(folder.file('ca.pem'), ca);
+  writeFileSync(folder.file('token'), POD_TOKEN);
+  // Each metadata endpoint is off, or is a closed port on loopback.
+  const noIdentity = {
+    NODE_EXTRA_CA_CERTS: folder.file('ca.pem'),
+    AWS_EC2_METADATA_DISABLED: 'true',
+    GCE_METADATA_HOST: '127.0.0.1:1',
+    METADATA_SERVER_DETECTION: 'none',
+    AZURE_POD_IDENTITY_AUTHORITY_HOST: 'http://127.0.0.1:1',
+    AZURE_TOKEN_CREDENTIALS: 'dev',
+  };
+  // What each cloud's own webhook puts into a pod.
+  const identity = {
+    ...noIdentity,
+    AWS_ROLE_ARN: ROLE,
+    AWS_WEB_IDENTITY_TOKEN_FILE: folder.file('token'),
+    GCE_METADATA_HOST: METADATA,
+    METADATA_SERVER_DETECTION: 'ping-only',
+    AZURE_CLIENT_ID: 'aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee',
+    AZURE_TOKEN_CREDENTIALS: '',
+    AZURE_TENANT_ID: TENANT,
+    AZURE_FEDERATED_TOKEN_FILE: folder.file('token'),
+    AZURE_AUTHORITY_HOST: `https://${ENTRA}/`,
+  };
+  return { noIdentity, identity };
+}
 
 /** `handle` serves every host. Set `lifeSeconds` or `intercept` to change how they behave. */
 export function cloudStandIns() {

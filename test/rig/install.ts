@@ -4,11 +4,14 @@ import { startBalancer } from './balancer.ts';
 import { isWebhookConfiguration, pointedAt, setWebhooks, synthesize } from './manifests.ts';
 import { loopbackCertificate, startWebhook } from './webhook.ts';
 
-/** With `direct`, the API server calls the first replica with no balancer between, as a benchmark needs. */
+/**
+ * `env` and `files` go to every replica. With `direct`, the API server calls the first replica with no balancer between,
+ * as a benchmark needs.
+ */
 export async function install(
   api,
   policy: string,
-  { replicas = 1, settings = {}, env = {}, direct = false } = {},
+  { replicas = 1, settings = {}, env = {}, files = {}, direct = false } = {},
 ) {
   const { objects, notes } = synthesize(policy, settings);
   const namespace = settings.namespace ?? 'admission-registry';
@@ -35,7 +38,7 @@ export async function install(
     /** `options` are those of `startWebhook`. */
     async addReplica(options = {}) {
       const own = { KUBECONFIG, POD_NAMESPACE: namespace, POD_NAME: `replica-${++started}`, ...env };
-      const webhook = await startWebhook({ policy, tls, env: own, ...options });
+      const webhook = await startWebhook({ policy, tls, files, ...options, env: { ...own, ...options.env } });
       const { review } = webhook;
       webhook.review = (route, body) => review(pathOf(route), body);
       webhooks.push(webhook);

@@ -14,8 +14,12 @@ export interface Case {
   /** By default, `admin`. */
   user?: string;
   change?: string;
+  /** A part of the warning that an admitted object must draw. */
+  warning?: string;
   /** A word of the denial. By default, `untrusted`. */
   denial?: string;
+  /** By default, true. Two-step verification lets a dry run pass. */
+  dryRun?: boolean;
 }
 
 export const FLAWLESS = { faults: [] };
@@ -23,17 +27,25 @@ export const FLAWLESS = { faults: [] };
 export const isDenial = ({ status, text }, word = 'untrusted') => status === 403 && text.includes(word);
 
 /** Resolves to `right`, `wrong` or `failed`, and the answer. */
-export async function attempt(api, { kind, make, namespace, user, denial, change = '' }: Case, tag = 0) {
+export async function attempt(api, one: Case, tag = 0) {
+  const { kind, make, namespace, user, denial, change = '', warning = '', dryRun = true } = one;
   const body = make(tag);
-  const { status, text } = await api
-    .request('POST', `${collectionOf(body, namespace)}?dryRun=All`, { body, user })
+  const { status, text, warnings } = await api
+    .request('POST', `${collectionOf(body, namespace)}${dryRun ? '?dryRun=All' : ''}`, { body, user })
     .catch((error) => ({ text: String(error) }));
   const admitted = status === 201;
   const right = admitted
-    ? kind !== 'violating' && text.includes(change)
+    ? kind !== 'violating' && text.includes(change) && warnings.join().includes(warning)
     : ['violating', 'undecided'].includes(kind) && isDenial({ status, text }, denial);
   const outcome = !admitted && !/denied (the )?request/.test(text) ? 'failed' : right ? 'right' : 'wrong';
-  return { outcome, answer: `${new Date().toISOString()} ${kind}: ${status} ${text.slice(0, 400)}` };
+  const expected = `${kind} (${denial ?? (warning || change)})`;
+  return { outcome, answer: `${new Date().toISOString()} ${expected}: ${status} ${text.slice(0, 400)}` };
+}
+
+/** Sends each case once, and resolves to the answers whose outcome is not the expected one. */
+export async function unexpectedAnswers(api, cases: Case[], expected = 'right') {
+  const all = await Promise.all(cases.map((one) => attempt(api, one)));
+  return all.filter(({ outcome }) => outcome !== expected);
 }
 
 /**

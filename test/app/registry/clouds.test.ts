@@ -10,13 +10,11 @@ import {
   ECR_API,
   ENTRA,
   METADATA,
-  POD_TOKEN,
   PUBLIC_REGISTRY,
   REGISTRIES,
-  ROLE,
   STS,
-  TENANT,
   cloudStandIns,
+  cloudVariables,
 } from '../../rig/clouds.ts';
 import { startApiServer } from '../../rig/api-server.ts';
 import { DIGEST, pod, reviewOf } from '../../rig/objects.ts';
@@ -91,28 +89,7 @@ describeWith([...NETWORK_TOOLS, ...CLUSTER_TOOLS, 'tinyproxy', 'curl'], 'in a pr
         expect(await run(...inside({}, 'curl', '-s', '127.0.0.1:3128'))).toMatchObject({ code: 0 }),
       );
 
-      // Each metadata endpoint is off, or is a closed port on loopback.
-      noIdentity = {
-        NODE_EXTRA_CA_CERTS: write('ca.pem', tls.ca),
-        AWS_EC2_METADATA_DISABLED: 'true',
-        GCE_METADATA_HOST: '127.0.0.1:1',
-        METADATA_SERVER_DETECTION: 'none',
-        AZURE_POD_IDENTITY_AUTHORITY_HOST: 'http://127.0.0.1:1',
-        AZURE_TOKEN_CREDENTIALS: 'dev',
-      };
-      // What each cloud's own webhook puts into a pod.
-      identity = {
-        ...noIdentity,
-        AWS_ROLE_ARN: ROLE,
-        AWS_WEB_IDENTITY_TOKEN_FILE: write('token', POD_TOKEN),
-        GCE_METADATA_HOST: METADATA,
-        METADATA_SERVER_DETECTION: 'ping-only',
-        AZURE_CLIENT_ID: 'aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee',
-        AZURE_TOKEN_CREDENTIALS: '',
-        AZURE_TENANT_ID: TENANT,
-        AZURE_FEDERATED_TOKEN_FILE: network.folder.file('token'),
-        AZURE_AUTHORITY_HOST: `https://${ENTRA}/`,
-      };
+      ({ noIdentity, identity } = cloudVariables(network.folder, tls.ca));
     });
     beforeEach(() => {
       clouds.reset();
