@@ -80,7 +80,7 @@ async function denialsOf(request: AdmissionRequest, context: Context): Promise<R
  */
 async function missedChanges(request: AdmissionRequest, context: Context): Promise<RuledFinding[]> {
   const namespace = await namespaceOf(request.namespace, context, []);
-  if (imageModes(context.policy).in(namespace) !== 'enforce') return [];
+  if (imageModes(context.policy).atWorstIn(namespace) !== 'enforce') return [];
   const mutated = await review(MUTATE, request, context);
   if (isDenied(mutated)) return mutated.findings;
   const mutatedFields = (pod: unknown): string =>
