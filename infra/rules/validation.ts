@@ -38,6 +38,9 @@ export interface Exemptions {
   readonly exemptRequest: Condition;
 }
 
+/** Of a rule's condition, in an error. */
+const MAX_EXCERPT = 300;
+
 type Paths = Program<unknown>['paths'];
 
 export function validationFor(
@@ -69,8 +72,8 @@ export function validationFor(
   const message = `${rule.name}: ${rule.message}`;
   const what = `rules.${rule.name}`;
   // If the rule fails in a way that no guard foresees, the API server quotes this expression in place of the message.
-  // It drops a warning that has a line break.
-  const expression = `${compile(passes, what)} // ${message}`;
+  // So its comment says what the variable stands for, on one line: a warning that has a line break is dropped.
+  const expression = `${compile(passes, what)} // ${message} (require: ${excerptOf(rule.require)})`;
   if (!rule.messageExpression) return { expression, message, reason: 'Forbidden' };
   const read = programsOf(rule).message!.paths;
   const computed = valuesFor(read).reduce<Cel<string>>(
@@ -86,6 +89,11 @@ export function validationFor(
 }
 
 type Values = readonly { readonly name: string; readonly value: Cel }[];
+
+function excerptOf(condition: string): string {
+  const characters = [...condition.replace(/[\s\p{Cc}]+/gu, ' ')];
+  return characters.slice(0, MAX_EXCERPT).join('') + (characters.length > MAX_EXCERPT ? '...' : '');
+}
 
 function within(values: Values, condition: Condition): Condition {
   return values.reduce((inner, { name, value }) => bind(name, value, () => inner), condition);

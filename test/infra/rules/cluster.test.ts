@@ -91,6 +91,18 @@ describeWith(CLUSTER_TOOLS, 'rules in a real API server', () => {
     expect(broken.size).toBeGreaterThanOrEqual(rules.length - 2);
   });
 
+  test("an error that no guard foresees shows the rule's name, message and condition", async () => {
+    const rule = { kinds: ['Service'], require: 'object.spec.type >\n  1', message: 'No.' };
+    const rules = { 'wrong-type': rule, 'only-warns': { ...rule, mode: 'warn' } };
+    await setRules(api, JSON.stringify({ rules }));
+    const shown = (name) =>
+      expect.stringContaining(`${name}: No. (require: object.spec.type > 1)' resulted in error`);
+    expect(await dryRun(api, service(), 'default')).toEqual({
+      denied: shown('wrong-type'),
+      warned: [shown('only-warns')],
+    });
+  });
+
   test('check sees each kind as the API server stores it', async () => {
     await setRules(api, '{}');
     const NOT_COPIED =
@@ -216,11 +228,11 @@ rules:
       });
     });
 
-    test("a value of the wrong type gives the message and the cause, and none of the rule's CEL", async () => {
+    test('a value of the wrong type gives the message and the cause, and none of the generated CEL', async () => {
       const mistyped = workload('Deployment', [], { containers: [asUser(1)] });
       const { denied } = await dryRun(api, mistyped, 'old');
       expect(denied).toMatch(/mistyped: Odd\..*no such overload/s);
-      expect(denied).not.toContain('object.spec');
+      expect(denied).not.toContain('has(object.spec)');
     });
 
     test('custom and cluster-wide kinds are judged, and no other kind of their group', async () => {
