@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { InputError, Refusal } from '../app/messages/errors.ts';
 import { readClusterSettings } from '../infra/cluster-config.ts';
-import { clusterName, clustersIn, defaultIsInitialised } from '../infra/clusters.ts';
+import { clusterName, clustersIn, defaultIsInitialised, layoutIn } from '../infra/clusters.ts';
 import { filesOnDisk, readRequired, withChanges, type Changes, type ForkFiles } from '../infra/fork-files.ts';
 import { runsPods } from '../infra/hosting.ts';
 import { readInstallation, type Installation } from '../infra/installation.ts';
@@ -69,7 +69,7 @@ export function define(command: Command): void {
 async function init(options: Options): Promise<void> {
   const root = requireRoot('init');
   const before = filesOnDisk(root);
-  const layout = layoutOf(options.cluster ?? DEFAULT_CLUSTER);
+  const layout = layoutIn(before, options.cluster ?? DEFAULT_CLUSTER);
   refuseSecondRun(before, layout);
   if (options.cluster === undefined) refuseImplicitDefault(before);
   const others = clustersIn(before).filter(
@@ -85,7 +85,7 @@ async function init(options: Options): Promise<void> {
   const files = withChanges(configured, mutating.changes);
   const installation = readInstallation(files, layout.cluster);
   const [audit, uid] = await Promise.all([
-    auditBeforeInit({ ...options, policy: installation.policy }),
+    auditBeforeInit({ ...options, policy: installation.policy, layout }),
     readClusterUid(options.context),
   ]);
   console.log(`${[audit, mutating.note].filter(Boolean).join('\n')}\n`);

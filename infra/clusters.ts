@@ -5,7 +5,7 @@ import { printable } from '../app/messages/printable.ts';
 import { isFields } from '../app/values/fields.ts';
 import { readDocument } from '../app/yaml/config-file.ts';
 import type { ForkFiles } from './fork-files.ts';
-import { CLUSTERS, DEFAULT_CLUSTER, DEFAULT_LAYOUT, SETTINGS_FILE } from './layout.ts';
+import { CLUSTERS, DEFAULT_CLUSTER, DEFAULT_LAYOUT, SETTINGS_FILE, layoutOf, type Layout } from './layout.ts';
 import { EXAMPLE_ANNOTATION } from './sealed.ts';
 
 /** argocd/vault-plugin/ is not a cluster's folder. */
@@ -37,6 +37,12 @@ export function chooseCluster(files: ForkFiles, given: string | undefined): stri
       ? `This fork has several clusters. Choose one with --cluster: ${list}.`
       : `This fork has no cluster ${quote(given)}. It has: ${list}. To add one, run \`init --cluster NAME\`.`,
   );
+}
+
+/** As `layoutOf`, for a layout that messages use: beside other clusters, commands must name the default one too. */
+export function layoutIn(files: ForkFiles, cluster: string): Layout {
+  const hasNamed = clustersIn(files).some((name) => name !== DEFAULT_CLUSTER);
+  return { ...layoutOf(cluster), isNamedInCommands: hasNamed || cluster !== DEFAULT_CLUSTER };
 }
 
 export function defaultIsInitialised(files: ForkFiles): boolean {

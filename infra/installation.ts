@@ -3,7 +3,7 @@ import * as evaluator from '../app/evaluator/program.ts';
 import { readTrustRoots } from '../app/files/trust-roots.ts';
 import { POLICY_FILE } from '../app/kubernetes/names.ts';
 import { InputError } from '../app/messages/errors.ts';
-import { checkExpressionsWith } from '../app/policy/expressions.ts';
+import { checkValidityWith } from '../app/policy/expressions.ts';
 import { parsePolicy } from '../app/policy/policy.ts';
 import { trustRootsOf } from '../app/policy/signatures.ts';
 import { describeProblem } from '../app/yaml/config-file.ts';
@@ -16,9 +16,9 @@ import {
   settingsDocument,
   type ClusterPolicy,
 } from './cluster-config.ts';
-import { clustersIn } from './clusters.ts';
+import { clustersIn, layoutIn } from './clusters.ts';
 import type { ForkFiles } from './fork-files.ts';
-import { DEFAULT_LAYOUT, layoutOf, type Layout } from './layout.ts';
+import { DEFAULT_LAYOUT, type Layout } from './layout.ts';
 import { isExamplePair } from './sealed.ts';
 import { parseSettings, type Settings } from './settings.ts';
 
@@ -46,7 +46,7 @@ export function readInstallations(files: ForkFiles): Installation[] {
 }
 
 export function readInstallation(files: ForkFiles, cluster: string): Installation {
-  const layout = layoutOf(cluster);
+  const layout = layoutIn(files, cluster);
   const bundle = files.read(layout.caBundle);
   const settings = readClusterSettings(files, cluster);
   const clusterPolicy = checked(readClusterPolicy(files, cluster));
@@ -75,7 +75,7 @@ export function parseInstallation(policyText: string, settingsText: string): Ins
 }
 
 function checked(clusterPolicy: ClusterPolicy): ClusterPolicy {
-  checkExpressionsWith(evaluator, clusterPolicy);
+  checkValidityWith(evaluator, clusterPolicy);
   return clusterPolicy;
 }
 

@@ -14,6 +14,8 @@ export const DEFAULT_CLUSTER = 'default';
 export interface Layout {
   readonly cluster: string;
   readonly isDefault: boolean;
+  /** Whether a suggested command names it. See `layoutIn`. */
+  readonly isNamedInCommands: boolean;
   /** The file in which to set something for this cluster. */
   readonly settingsFile: string;
   readonly manifests: string;
@@ -40,6 +42,7 @@ export function layoutOf(cluster: string): Layout {
   return {
     cluster,
     isDefault,
+    isNamedInCommands: !isDefault,
     settingsFile: isDefault ? SETTINGS_FILE : `${CLUSTERS}/${cluster}.yaml`,
     manifests: within(MANIFESTS),
     argocd: within(ARGOCD),
@@ -60,6 +63,6 @@ export function secretFile({ sealed }: Pick<Layout, 'sealed'>, name: string): st
 }
 
 /** A command to suggest in a message, as in `` `rotate --cluster prod` ``. */
-export function commandFor({ cluster, isDefault }: Layout, command: string): string {
-  return `\`${command}${isDefault ? '' : ` --cluster ${cluster}`}\``;
+export function commandFor({ cluster, isNamedInCommands }: Layout, command: string): string {
+  return `\`${command}${isNamedInCommands ? ` --cluster ${cluster}` : ''}\``;
 }

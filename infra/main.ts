@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { NAME } from '../app/kubernetes/names.ts';
 import { InputError } from '../app/messages/errors.ts';
+import { checkFields } from '../app/policy/expressions.ts';
 import { filesOnDisk } from './fork-files.ts';
 import { generatedFiles } from './generated.ts';
 import { readInstallations } from './installation.ts';
@@ -17,7 +18,9 @@ const root = process.argv[2] ?? '.';
 // The checkout changes only once every cluster has been synthesized.
 const staging = mkdtempSync(join(tmpdir(), `${NAME}-`));
 try {
-  for (const note of writeOutput(staging, readInstallations(filesOnDisk(root)))) console.error(note);
+  const installations = readInstallations(filesOnDisk(root));
+  for (const installation of installations) await checkFields(installation);
+  for (const note of writeOutput(staging, installations)) console.error(note);
   for (const path of generatedFiles(root)) remove(path);
   for (const folder of [MANIFESTS, ARGOCD])
     cpSync(join(staging, folder), join(root, folder), { recursive: true });

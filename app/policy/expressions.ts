@@ -47,14 +47,34 @@ function expressionsOfAttestations({ images }: Policy): Expression[] {
   );
 }
 
-/** Rejects with the file and line of each expression that the API server would refuse. */
+/** Rejects with the file and line of each mistake in an expression. */
 export async function checkExpressions(located: LocatedPolicy): Promise<void> {
-  if (expressionsIn(located.policy).length === 0) return;
-  checkExpressionsWith(await import('../evaluator/program.ts'), located);
+  await checkValidity(located);
+  await checkFields(located);
 }
 
-/** The synchronous form of `checkExpressions`, for synth. */
-export function checkExpressionsWith(
+/** Rejects for an expression that the API server would refuse. */
+export async function checkValidity(located: LocatedPolicy): Promise<void> {
+  if (expressionsIn(located.policy).length === 0) return;
+  checkValidityWith(await import('../evaluator/program.ts'), located);
+}
+
+/** Rejects for a valid expression of a rule that reads a field which its kinds do not have. */
+export async function checkFields({ policy, placeOf }: LocatedPolicy): Promise<void> {
+  if (policy.rules.length === 0) return;
+  const { unknownFieldsIn } = await import('../evaluator/fields.ts');
+  const problems = policy.rules
+    .flatMap(expressionsOfRule)
+    .flatMap(({ path, source, rule }) =>
+      unknownFieldsIn(source, rule!.kinds).map((problem) =>
+        printable(`${placeOf(path)}: ${formatPath(path)} ${problem}`),
+      ),
+    );
+  if (problems.length > 0) throw new InputError(problems.join('\n'));
+}
+
+/** The synchronous form of `checkValidity`, for synth. */
+export function checkValidityWith(
   { compile, ExpressionError }: typeof Evaluator,
   { policy, placeOf }: LocatedPolicy,
 ): void {

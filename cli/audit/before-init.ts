@@ -4,6 +4,7 @@ import { connect, type Cluster } from '../../app/cluster/api/client.ts';
 import { NAME } from '../../app/kubernetes/names.ts';
 import { InputError, Refusal, messageOf } from '../../app/messages/errors.ts';
 import type { Policy } from '../../app/policy/policy.ts';
+import { DEFAULT_LAYOUT, commandFor, type Layout } from '../../infra/layout.ts';
 import { INIT_TIMEOUT_MS } from '../checkout/kubeconfig.ts';
 import { formatReport } from '../report/formats.ts';
 import { counted, errorsOf, tally } from '../report/report.ts';
@@ -14,19 +15,25 @@ export const ENFORCE_FLAG = '--enforce';
 
 export interface InitAudit {
   readonly policy: Policy;
+  readonly layout?: Layout;
   readonly context?: string;
   /** The user wants this policy, whatever it would deny. */
   readonly enforce?: boolean;
 }
 
 /** Resolves to the text to show. Rejects with a Refusal if the policy would deny what runs. It writes nothing. */
-export async function auditBeforeInit({ policy, context, enforce }: InitAudit): Promise<string> {
+export async function auditBeforeInit({
+  policy,
+  layout = DEFAULT_LAYOUT,
+  context,
+  enforce,
+}: InitAudit): Promise<string> {
   let cluster: Cluster;
   try {
     cluster = await connectOrFail(context);
   } catch (error) {
     if (context !== undefined || !(error instanceof InputError)) throw error;
-    return `What runs now was not audited. ${messageOf(error)}\nRun \`${NAME} audit\` before you push.`;
+    return `What runs now was not audited. ${messageOf(error)}\nRun ${commandFor(layout, `${NAME} audit`)} before you push.`;
   }
 
   const report = await auditByOwner(cluster, { policy });

@@ -5,7 +5,7 @@ import type { Option } from 'commander';
 import { readText } from '../../app/files/text.ts';
 import { POLICY_FILE } from '../../app/kubernetes/names.ts';
 import { InputError, quote } from '../../app/messages/errors.ts';
-import { checkExpressions } from '../../app/policy/expressions.ts';
+import { checkValidity } from '../../app/policy/expressions.ts';
 import { parsePolicy } from '../../app/policy/policy.ts';
 import type { Context } from '../../app/rules/rule.ts';
 import { readClusterPolicy } from '../../infra/cluster-config.ts';
@@ -41,7 +41,8 @@ export async function earlierPolicy(
     if (clustersIn(files).includes(fork.cluster)) return readClusterPolicy(files, fork.cluster).policy;
     return parsePolicy('{}', name, present.ownNamespace);
   });
-  await checkExpressions({ policy, placeOf: () => `the earlier policy, from ${quote(against)}` });
+  // Its fields are not checked, because the change may be the one that corrects a misspelt field.
+  await checkValidity({ policy, placeOf: () => `the earlier policy, from ${quote(against)}` });
   // Trust roots are read from the working tree.
   return { policy, registry: await chosenRegistry({ ...policy, folder: present.folder }, online) };
 }

@@ -3,9 +3,9 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync 
 import { dirname, join } from 'node:path';
 import { InputError, messageOf } from '../../app/messages/errors.ts';
 import { readClusterSettings } from '../../infra/cluster-config.ts';
-import { chooseCluster } from '../../infra/clusters.ts';
+import { chooseCluster, layoutIn } from '../../infra/clusters.ts';
 import { filesOnDisk, type Changes, type ForkFiles } from '../../infra/fork-files.ts';
-import { SETTINGS_FILE, layoutOf, type Layout } from '../../infra/layout.ts';
+import { SETTINGS_FILE, type Layout } from '../../infra/layout.ts';
 import type { Settings } from '../../infra/settings.ts';
 
 /** A fork, and the cluster that a command is for. */
@@ -28,7 +28,7 @@ export function openCheckout(command: string, given: string | undefined): Checko
   const root = requireRoot(command);
   const files = filesOnDisk(root);
   const cluster = chooseCluster(files, given);
-  return { root, files, layout: layoutOf(cluster), settings: readClusterSettings(files, cluster) };
+  return { root, files, layout: layoutIn(files, cluster), settings: readClusterSettings(files, cluster) };
 }
 
 /** For a command that also works outside a checkout, unless `--cluster` is given. */

@@ -3,6 +3,7 @@ import { NAME, TLS_SECRET } from '../../app/kubernetes/names.ts';
 import { formatDay } from '../../app/policy/dates.ts';
 import { expiryOf, nameOfException } from '../../app/policy/exceptions.ts';
 import { DAY_MS } from '../../app/policy/fields.ts';
+import { commandFor } from '../../infra/layout.ts';
 import { NOTICE_DAYS, parseBundle } from '../checkout/pairs.ts';
 import { counted } from '../report/report.ts';
 import { bundlesOf, type Handshakes } from './handshakes.ts';
@@ -39,10 +40,10 @@ function remedyFor(verifyError: string, live: Live): string {
   );
 }
 
-function renewalRemedy({ origin }: Live): string {
+function renewalRemedy({ origin, layout }: Live): string {
   return origin
     ? `Give ${origin} a valid certificate for its name, from a CA in caBundle if there is one.`
-    : `Run \`${NAME} rotate\`, commit and push.`;
+    : `Run ${commandFor(layout, `${NAME} rotate`)}, commit and push.`;
 }
 
 export function checkExpiry(live: Live, handshakes: Handshakes, now: number): Result[] {
@@ -67,13 +68,13 @@ function certificateExpiry(live: Live, { completed, failures }: Handshakes, now:
   return days < NOTICE_DAYS ? warning(message, renewalRemedy(live)) : ok(message);
 }
 
-function exceptionExpiry({ policy }: Live, now: number): Result[] {
+function exceptionExpiry({ policy, layout }: Live, now: number): Result[] {
   return (policy?.images?.exceptions ?? [])
     .filter((exception) => expiryOf(exception) < now + NOTICE_DAYS * DAY_MS)
     .map((exception) =>
       warning(
         `The exception for ${nameOfException(exception)} ${expiryOf(exception) <= now ? 'ended' : 'ends'} on ${exception.until}.`,
-        `Move its \`until\`, or remove it and see with \`${NAME} audit\` what needs it.`,
+        `Move its \`until\`, or remove it and see with ${commandFor(layout, `${NAME} audit`)} what needs it.`,
       ),
     );
 }

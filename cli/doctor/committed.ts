@@ -4,7 +4,8 @@ import { POLICY_FILE } from '../../app/kubernetes/names.ts';
 import { InputError, messageOf } from '../../app/messages/errors.ts';
 import { checkDocument } from '../../app/yaml/config-file.ts';
 import { readClusterPolicy, settingsDocument } from '../../infra/cluster-config.ts';
-import { layoutOf } from '../../infra/layout.ts';
+import { layoutIn } from '../../infra/clusters.ts';
+import type { Layout } from '../../infra/layout.ts';
 import { settingsFields, type Settings } from '../../infra/settings.ts';
 import { filesAtCommit } from '../checkout/git.ts';
 import { askGit } from '../checkout/programs.ts';
@@ -19,6 +20,7 @@ export interface Manifest {
 
 export interface Committed {
   readonly commit: string;
+  readonly layout: Layout;
   readonly policyText: string;
   readonly manifests: readonly Manifest[];
   readonly namespace?: string;
@@ -29,7 +31,7 @@ export interface Committed {
 /** Returns nothing if the last commit lacks the cluster. */
 export function readCommitted(root: string, cluster: string): Committed | undefined {
   const files = filesAtCommit(root, 'HEAD');
-  const layout = layoutOf(cluster);
+  const layout = layoutIn(files, cluster);
   const base = files.read(POLICY_FILE);
   if (base === undefined || files.read(layout.settingsFile) === undefined) return undefined;
   const manifests = files
@@ -39,6 +41,7 @@ export function readCommitted(root: string, cluster: string): Committed | undefi
     .flatMap((file) => parse(files.read(file), file));
   return {
     commit: askGit(root, 'rev-parse', '--short', 'HEAD')!.trim(),
+    layout,
     policyText: layout.isDefault ? base : readClusterPolicy(files, cluster).policyText,
     manifests,
     namespace: manifests.find(({ kind }) => kind === 'Namespace')?.metadata.name,

@@ -5,6 +5,7 @@ import { CoreV1Api, ifFound, type Cluster } from '../../app/cluster/api/client.t
 import { listAll } from '../../app/cluster/api/pages.ts';
 import { NAME, POLICY_FILE } from '../../app/kubernetes/names.ts';
 import { parsePolicy, type Policy } from '../../app/policy/policy.ts';
+import { DEFAULT_LAYOUT, type Layout } from '../../infra/layout.ts';
 import { LABELS } from '../../infra/metadata.ts';
 import type { Committed } from './committed.ts';
 
@@ -24,6 +25,8 @@ export interface Configuration {
 
 export interface Live {
   readonly cluster: Cluster;
+  /** Its files in the fork. Outside a checkout, those of the default cluster. */
+  readonly layout: Layout;
   readonly namespace: string;
   readonly configurations: readonly Configuration[];
   readonly webhooks: readonly V1ValidatingWebhook[];
@@ -69,6 +72,7 @@ export async function readLive(
   const policyText = mounted?.data?.[POLICY_FILE];
   return {
     cluster,
+    layout: committed?.layout ?? DEFAULT_LAYOUT,
     namespace,
     configurations,
     webhooks,

@@ -48,7 +48,7 @@ export function valueOf(
         return call('dyn', plus(...CONTAINER_LISTS.map((list) => listAt(spec, list))));
       });
     default:
-      // Synth knows no schema for `request` and `namespaceObject`, and a misspelt field must not fail the sync.
+      // The API server has types for `request` and `namespaceObject`, and a mismatch must not fail the sync.
       return call('dyn', global(name));
   }
 }

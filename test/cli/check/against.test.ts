@@ -70,6 +70,8 @@ describe('check --against a file', () => {
       1,
       expect.stringContaining('against old.yaml: 1 newly denied.'),
     ]);
+    const corrected = await against(rules("object.metadata.nam != 'web'"), '{}', { web: 'nginx' });
+    expect([corrected.code, corrected.stdout]).toEqual([0, expect.stringContaining('1 newly allowed')]);
     const broken = await against(rules('1 +'), '{}', { web: 'nginx' });
     expect([broken.code, broken.stderr]).toEqual([
       2,

@@ -31,6 +31,13 @@ describe('check with a rule', () => {
     );
   });
 
+  test('refuses a misspelt field, at its line', async () => {
+    expect(await run("object.spec.nodename == 'a'")).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^policy.yaml:5: rules.tags.require reads .* Did you mean "nodeName"\?/),
+    });
+  });
+
   test('refuses a rule that synth refuses', async () => {
     expect(await run('size(containers)')).toMatchObject({
       code: 2,

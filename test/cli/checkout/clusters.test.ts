@@ -153,6 +153,15 @@ describeWith([...CLUSTER_TOOLS, 'kubeseal'], 'a fork with several clusters', () 
     await fork.commit();
   });
 
+  test("verify's remedy for the default cluster names it, as the command then requires", async () => {
+    const next = `sealed/${TLS}.next`;
+    await fork.git('rm', next);
+    const { stdout } = await fork.cli(['verify']);
+    await fork.git('reset', '--hard');
+    expect(stdout).toMatch(/is missing, so no rotation is prepared.*`rotate --fresh --cluster default`/);
+    expect((await fork.cli(['rotate', '--fresh'])).stderr).toContain('Choose one with --cluster');
+  });
+
   test('a rotation touches one cluster', async () => {
     await fork.must(['rotate', '--cluster', 'prod']);
     expect(await changedFiles()).toContain(`sealed/prod/${TLS}`);

@@ -52,6 +52,17 @@ describeWith(['kubeseal'], 'verify', () => {
   });
   afterAll(() => [key, fork].forEach((it) => it?.remove()));
 
+  test('refuses a rule with a misspelt field, as synth does', async () => {
+    append(
+      'policy.yaml',
+      "rules: { one: { kinds: [Service], require: object.spec.typ != 'NodePort', message: No. } }",
+    );
+    expect(await fork.cli(['verify'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^policy.yaml:\d+: rules.one.require reads .* Did you mean "type"\?/),
+    });
+  });
+
   test('passes a sound commit, also as Git for Windows checks it out', async () => {
     for (const name of [TLS, TEMPLATE, SETTINGS, 'policy.yaml', 'sealed/ca-bundle.pem', 'argocd/root.yaml']) {
       fork.edit(name, (text) => text.replaceAll('\n', '\r\n'));
