@@ -11,6 +11,7 @@ import type { Runtime } from '../runtime.ts';
 import { encodeVerdict, readRequest, type Review } from './admission-review.ts';
 import { withReview } from './body.ts';
 import type { Authenticate } from './callers.ts';
+import { mustCloseAfter } from './connections.ts';
 import { HttpError, notFound } from './http-error.ts';
 import { createRecorder } from './recorder.ts';
 import { Transfer } from './transfers.ts';
@@ -30,8 +31,8 @@ export function createApp(runtime: Runtime, services: Services, options: AppOpti
   const recorder = createRecorder(runtime);
 
   function send(response: Response, status: number, body: string, type = 'text/plain; charset=utf-8'): void {
-    if (options.isDraining?.()) response.setHeader('Connection', 'close');
     const length = Buffer.byteLength(body);
+    if (options.isDraining?.() || mustCloseAfter(response, length)) response.setHeader('Connection', 'close');
     const transfer = new Transfer(() => response.destroy());
     const sent = (): void => transfer.end();
     response.on('finish', sent).on('close', sent);

@@ -9,6 +9,8 @@ export const MAX_CONNECTIONS = 500;
  * that sends many and reads no answer would have them all kept in memory.
  */
 const MAX_PIPELINED = 2;
+/** More than the headers of any answer. */
+const HEADER_BYTES = 1024;
 
 interface Connection {
   readonly socket: Socket;
@@ -43,6 +45,15 @@ export function limitConnections(server: Server, listener: RequestListener): voi
     response.on('finish', () => connection.pending.shift());
     listener(request, response);
   });
+}
+
+/**
+ * Whether the connection must be closed after an answer of this length. If the answer fills the socket's
+ * buffer, and the next request arrives before Node has noticed that it was sent, Node pauses its HTTP parser. TLS goes
+ * on feeding the parser, which fails with HPE_PAUSED and drops the connection. The API server does not send that call again.
+ */
+export function mustCloseAfter({ req }: ServerResponse, bytes: number): boolean {
+  return bytes + HEADER_BYTES >= req.socket.writableHighWaterMark;
 }
 
 function keyOf({ remoteAddress, remotePort }: Socket): string {
