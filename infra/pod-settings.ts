@@ -6,7 +6,9 @@ import { flag, objectName } from '../app/policy/fields.ts';
 import { LABELS } from './metadata.ts';
 
 /** The server's limits on heap and request bodies add up to this, so a pod with less could be killed by a burst. */
-const MEMORY_LIMIT = '256Mi';
+const LEAST_MEMORY = '256Mi';
+/** That, and room for the clouds' libraries, the signature verifiers and full caches. */
+const MEMORY_LIMIT = '320Mi';
 /** There is no CPU limit, because throttling would add its pauses to every review. */
 const DEFAULT_REQUESTS = { cpu: '100m', memory: '128Mi' };
 /** The Deployment sets these itself. */
@@ -27,8 +29,8 @@ const resources = z
   .transform((given, context) => {
     const requests: Record<string, string> = { ...DEFAULT_REQUESTS, ...given.requests };
     const limits = { memory: MEMORY_LIMIT, ...given.limits };
-    if (amountOf(limits.memory) < amountOf(MEMORY_LIMIT)) {
-      const message = `must be at least ${MEMORY_LIMIT}, or a burst of large reviews could kill the pod.`;
+    if (amountOf(limits.memory) < amountOf(LEAST_MEMORY)) {
+      const message = `must be at least ${LEAST_MEMORY}, or a burst of large reviews could kill the pod.`;
       context.addIssue({ code: 'custom', path: ['limits', 'memory'], message });
     }
     for (const [name, limit] of Object.entries(limits)) {
@@ -84,7 +86,7 @@ const env = z.array(
 );
 
 export const podSettings = {
-  resources: resources.prefault({}).describe('Merged over requests of 100m and 128Mi, and a limit of 256Mi.'),
+  resources: resources.prefault({}).describe('Merged over requests of 100m and 128Mi, and a limit of 320Mi.'),
   nodeSelector: z
     .record(labelKey, labelValue)
     .default({})

@@ -7,7 +7,7 @@ test('by default the pods run on Linux, with a memory limit and no CPU limit', (
   expect(spec.nodeSelector).toEqual({ 'kubernetes.io/os': 'linux' });
   expect(spec.containers[0].resources).toEqual({
     requests: { cpu: '100m', memory: '128Mi' },
-    limits: { memory: '256Mi' },
+    limits: { memory: '320Mi' },
   });
 });
 
@@ -48,7 +48,7 @@ test('a change of cloud role replaces the pods', () => {
 test.each([
   [
     { resources: { requests: { memory: '1Gi' } } },
-    'requests.memory is 1Gi, which is above limits.memory (256Mi)',
+    'requests.memory is 1Gi, which is above limits.memory (320Mi)',
   ],
   [{ resources: { limits: { cpu: '50m' } } }, 'requests.cpu is 100m, which is above limits.cpu (50m)'],
   [{ resources: { limits: { memory: '200M' } } }, 'limits.memory must be at least 256Mi'],
