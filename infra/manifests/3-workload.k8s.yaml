@@ -64,7 +64,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 256Mi
+              memory: 320Mi
             requests:
               cpu: 100m
               memory: 128Mi
