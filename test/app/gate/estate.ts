@@ -48,7 +48,9 @@ const VARIABLE = [
   'ghcr.example/acme/{labels.acme.example/unit}/web',
   '*.example/{labels.team}',
 ];
-const patternFrom = (starts) => fc.tuple(oneOf(...starts), version).map((parts) => parts.join(''));
+/** What follows a host's colon is a port, so a bare host takes no `:latest`. */
+const patternFrom = (starts) =>
+  fc.tuple(oneOf(...starts), version).map((parts) => parts.join('').replace(/^([^/]{2,}):latest$/, '$1'));
 const patterns = (starts, maxLength, minLength = 0) =>
   fc.array(patternFrom(starts), { minLength, maxLength });
 const some = (fields) => fc.record(fields, { requiredKeys: [] });
