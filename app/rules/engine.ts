@@ -108,7 +108,8 @@ export async function admit(
   const changed = mutated.object ? { ...request, object: mutated.object } : request;
   const validated = await review({ phase: 'validate', subject }, changed, context);
   return {
-    ...mutated,
+    object: mutated.object,
+    changedBy: mutated.changedBy,
     findings: [...mutated.findings, ...validated.findings],
     auditAnnotations: { ...mutated.auditAnnotations, ...validated.auditAnnotations },
     unchecked: [...new Set([...mutated.unchecked, ...validated.unchecked])],
