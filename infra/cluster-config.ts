@@ -2,12 +2,19 @@
 import { dump } from 'js-yaml';
 import * as z from 'zod';
 import { NAME, POLICY_FILE } from '../app/kubernetes/names.ts';
-import { InputError } from '../app/messages/errors.ts';
+import { InputError, quote } from '../app/messages/errors.ts';
 import type { FieldPath } from '../app/messages/field-path.ts';
+import { nearestName } from '../app/messages/nearest.ts';
 import { namespaceName } from '../app/policy/fields.ts';
 import { parsePolicy, policySchema, type Policy } from '../app/policy/policy.ts';
-import { isFields } from '../app/values/fields.ts';
-import { checkDocument, readDocument, type ConfigDocument } from '../app/yaml/config-file.ts';
+import { isFields, type Fields } from '../app/values/fields.ts';
+import {
+  checkDocument,
+  describeProblem,
+  readDocument,
+  type ConfigDocument,
+} from '../app/yaml/config-file.ts';
+import { OVERRIDE } from '../app/yaml/merge-tags.ts';
 import { mergeDocuments } from '../app/yaml/merge.ts';
 import { jsonSchemaOf } from '../app/yaml/problems.ts';
 import { readRequired, type ForkFiles } from './fork-files.ts';
@@ -121,6 +128,7 @@ function overlayOf(files: ForkFiles, cluster: string, key: Section): ConfigDocum
 /** The text has no comments and its keys are sorted, so the pods roll only when a value that applies to them changes. */
 function mergePolicy(base: ConfigDocument, overlay: ConfigDocument): Omit<ClusterPolicy, 'policy'> {
   const merged = mergeDocuments(withDefaultLists(base, overlay), overlay);
+  refuseMisspeltRules(base, overlay);
   checkDocument(policySchema, merged);
   return {
     policyText: dump(sortKeys(merged.value), { lineWidth: -1, noRefs: true }),
@@ -129,6 +137,20 @@ function mergePolicy(base: ConfigDocument, overlay: ConfigDocument): Omit<Cluste
       return `${file}:${line}`;
     },
   };
+}
+
+/** `rules: { owner-lable: { mode: warn } }` is meant to change the base's rule, and not to start a new one. */
+function refuseMisspeltRules(base: ConfigDocument, overlay: ConfigDocument): void {
+  const rulesOf = ({ value }: ConfigDocument): Fields =>
+    isFields(value) && isFields(value.rules) ? value.rules : {};
+  const known = Object.keys(rulesOf(base));
+  for (const [name, rule] of Object.entries(rulesOf(overlay))) {
+    const isPartial = isFields(rule) && !['require', OVERRIDE].some((key) => key in rule);
+    const nearest = isPartial && !known.includes(name) && nearestName(name, known);
+    if (!nearest) continue;
+    const message = `is not a rule of the base. Did you mean ${quote(nearest)}?`;
+    throw new InputError(describeProblem(overlay, { path: ['rules', name], message }));
+  }
 }
 
 /** A cluster that adds to `exemptNamespaces` keeps kube-system, even where the base only has it by default. */

@@ -4,8 +4,8 @@
  * take time to load, so import this file only for a policy that has rules.
  */
 import * as models from '@kubernetes/client-node/dist/gen/models/all.js';
-import { closest, distance } from 'fastest-levenshtein';
 import type { Kind } from '../kubernetes/kinds.ts';
+import { nearestName } from '../messages/nearest.ts';
 import { childrenOf, macroAt, parse, print, stringAt, type Macro, type Node } from './syntax.ts';
 
 /**
@@ -142,10 +142,9 @@ function describe(node: Node & { op: '.' | '.?' }, types: readonly string[]): st
       ? `${start} is a list. Test its items, as in .all(item, item.${name} ...).`
       : `${start} has no fields.`;
   }
-  const nearest = closest(name, names);
-  const resembles = distance(name, nearest) <= Math.max(name.length, nearest.length) / 2;
+  const nearest = nearestName(name, names);
   return (
-    `${start} has no field "${name}". ${resembles ? `Did you mean "${nearest}"? ` : ''}` +
+    `${start} has no field "${name}". ${nearest ? `Did you mean "${nearest}"? ` : ''}` +
     `If your version of Kubernetes does have it, write ${parent}[${node.op.slice(1)}'${name}'].`
   );
 }

@@ -1,9 +1,10 @@
 /** The `rules` section: users' own rules in CEL, which the API server enforces with no webhook. */
-import { closest, distance } from 'fastest-levenshtein';
+import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { BUILT_IN_KINDS, isNamespaceKind, isSameKind, nameOfKind, type Kind } from '../kubernetes/kinds.ts';
 import { NAME } from '../kubernetes/names.ts';
 import { TEMPLATE_KINDS, workloadKind } from '../kubernetes/workloads.ts';
+import { nearestName } from '../messages/nearest.ts';
 import { mode } from './modes.ts';
 import { NamespaceSet, namespaceSet } from './namespaces.ts';
 
@@ -133,9 +134,9 @@ function isCustomKind(text: string, name: string, group: string): boolean {
 function adviceOnKind(text: string): string {
   if (NEVER_ADMITTED.test(text)) return 'is a kind that Kubernetes lets no admission policy judge.';
   if (text.includes('*')) return 'has a "*". Name each kind.';
-  const typed = text.split('/').at(-1)!.split('.')[0]!.toLowerCase();
-  const byLowerCase = new Map(BUILT_IN_KINDS.map((one) => [one.kind.toLowerCase(), one.kind]));
-  const nearest = closest(typed, [...byLowerCase.keys()]);
-  const guess = distance(typed, nearest) <= 3 ? ` Did you mean ${byLowerCase.get(nearest)}?` : '';
+  const typed = text.split('/').at(-1)!.split('.')[0]!;
+  const kinds = BUILT_IN_KINDS.map(({ kind }) => kind);
+  const nearest = nearestName(typed, kinds, 3);
+  const guess = nearest ? ` Did you mean ${nearest}?` : '';
   return `is not a built-in kind.${guess} Write a custom one with its group and no version: Rollout.argoproj.io.`;
 }

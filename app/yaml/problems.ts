@@ -1,8 +1,8 @@
 /** Turns schema errors into messages that follow a field's name, as in "images.mode must be one of ...". */
-import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { quote } from '../messages/errors.ts';
 import type { FieldPath } from '../messages/field-path.ts';
+import { nearestName } from '../messages/nearest.ts';
 
 export interface Problem {
   readonly path: FieldPath;
@@ -60,10 +60,8 @@ function adviceOn(key: string, outline: z.core.JSONSchema.JSONSchema, path: Fiel
   if (parent) return ` It belongs under ${quote(parent[0])}: indent it.`;
   const names = siblings.map(([name]) => name);
   if (names.length === 0) return '';
-  const typed = key.slice(0, 64).toLowerCase();
-  const nearest = closest(typed, names);
-  const resembles = distance(typed, nearest.toLowerCase()) <= Math.max(typed.length, nearest.length) / 2;
-  return resembles ? ` Did you mean ${quote(nearest)}?` : ` The keys here are ${names.join(', ')}.`;
+  const nearest = nearestName(key, names);
+  return nearest ? ` Did you mean ${quote(nearest)}?` : ` The keys here are ${names.join(', ')}.`;
 }
 
 function nodeAt(node: unknown, path: FieldPath): z.core.JSONSchema.JSONSchema | undefined {

@@ -122,6 +122,16 @@ describe('an error names the file and line that the value came from', () => {
     expect(() => prod(text)).toThrow(message);
   });
 
+  test("a change to a misspelt rule suggests the base's, and a whole new rule may have a similar name", () => {
+    const rule = '{ kinds: [Pod], require: has(object.spec), message: No. }';
+    const base = { 'policy.yaml': `rules: { owner-label: ${rule} }` };
+    expect(() => prod('policy: { rules: { owner-lable: { mode: warn } } }', base)).toThrow(
+      'clusters/prod.yaml:1: policy.rules.owner-lable is not a rule of the base. Did you mean "owner-label"?',
+    );
+    for (const tag of ['', '!override'])
+      expect(prod(`policy: { rules: { owner-labels: ${tag} ${rule} } }`, base).policy.rules).toHaveLength(2);
+  });
+
   test('also when that is the base', () => {
     const text = 'policy: { images: { allow: [ghcr.io] } }';
     expect(() => prod(text, { 'policy.yaml': BASE.replace('quay.io', '7') })).toThrow(
