@@ -34,6 +34,9 @@ const PUBLIC_LOGINS = [
 const SHARED_DOMAINS =
   /^((gmail|googlemail|outlook|hotmail|live|yahoo|icloud|protonmail|users\.noreply\.github)\.com|proton\.me|(appspot|cloudbuild|developer)\.gserviceaccount\.com)$/i;
 
+/** An issuer must match exactly. These never end in a slash, so one that a browser's address bar added is dropped. */
+const ISSUERS_WITHOUT_SLASH = ['token.actions.githubusercontent.com', 'gitlab.com', 'accounts.google.com'];
+
 const ISSUER =
   'must be the exact URL of an OIDC issuer, such as https://token.actions.githubusercontent.com.';
 
@@ -57,6 +60,9 @@ export const keylessSigner = z
       ? 'looks like a regular expression. Write plain text, with "*" for any run of characters.'
       : whyTooWide(signer);
     if (message) context.addIssue({ code: 'custom', path: ['subject'], message });
+    const { hostname, origin } = new URL(signer.issuer);
+    if (signer.issuer === `${origin}/` && ISSUERS_WITHOUT_SLASH.includes(hostname))
+      return { ...signer, issuer: origin };
     return signer;
   });
 
