@@ -10,7 +10,7 @@ import { mapValues } from '../../app/values/map-values.ts';
 import { clustersIn } from '../../infra/clusters.ts';
 import { layoutOf } from '../../infra/layout.ts';
 import { isExamplePair } from '../../infra/sealed.ts';
-import type { Backend } from './backend.ts';
+import type { Backend, StoreOptions } from './backend.ts';
 import type { Checkout } from './checkout.ts';
 import { inTemporaryFolder, runProgram } from './programs.ts';
 
@@ -49,11 +49,14 @@ export function kubeseal(certificate: string): Backend {
 }
 
 /** `--cert`, else the one kept in sealed/. In PEM, without anything else that its file held. */
-export function localSealingCertificate(checkout: Checkout, cert: string | undefined): string | undefined {
+export function localSealingCertificate(
+  checkout: Checkout,
+  { cert, context }: StoreOptions,
+): string | undefined {
   const { files, layout } = checkout;
   if (cert !== undefined) {
     const given = parse(readText(cert), cert);
-    refuseOtherClusters(given, cert, checkout);
+    refuseOtherClusters(given, cert, checkout, context);
     return checked(given, cert);
   }
   const path = layout.sealingCertificate;
@@ -64,20 +67,39 @@ export function localSealingCertificate(checkout: Checkout, cert: string | undef
 
 /**
  * A Secret that is sealed with dev's certificate does not open in prod, and dev's administrators can read it. Clusters
- * may share a key on purpose, so this refuses only a change from the cluster's own certificate to another cluster's.
+ * may share a key on purpose, so this refuses only if the cluster is known to have a certificate of its own.
  */
-function refuseOtherClusters(given: X509Certificate, source: string, { files, layout }: Checkout): void {
+function refuseOtherClusters(
+  given: X509Certificate,
+  source: string,
+  { files, layout }: Checkout,
+  context: string | undefined,
+): void {
   const keptBy = (cluster: string): string | undefined => files.read(layoutOf(cluster).sealingCertificate);
-  const isKeptBy = (cluster: string): boolean =>
-    keptBy(cluster)?.replace(/\s/g, '').includes(given.raw.toString('base64')) ?? false;
-  if (isExamplePair(files.read(layout.servedPair)) || !keptBy(layout.cluster) || isKeptBy(layout.cluster))
-    return;
-  const other = clustersIn(files).find(isKeptBy);
+  const isGiven = (text: string | undefined): boolean =>
+    text?.replace(/\s/g, '').includes(given.raw.toString('base64')) ?? false;
+  const other = clustersIn(files).find((one) => one !== layout.cluster && isGiven(keptBy(one)));
   if (other === undefined) return;
+
+  const kept = isExamplePair(files.read(layout.servedPair)) ? undefined : keptBy(layout.cluster);
+  const own = kept ?? fetchIfReachable(context);
+  if (isGiven(own)) return;
+  const clash = `${source} is the sealing certificate of the cluster ${other}, and this command is for ${layout.cluster}.`;
+  if (own === undefined) return console.error(`Note: ${clash} Its Secrets open only if the two share a key.`);
   throw new Refusal(
-    `${source} is the sealing certificate of the cluster ${other}, and this command is for ${layout.cluster}. ` +
-      `If the two now share a key, copy it to ${layout.sealingCertificate} first.`,
+    kept
+      ? `${clash} If the two now share a key, copy it to ${layout.sealingCertificate} first.`
+      : `${clash} Leave out --cert, to use the one that ${layout.cluster} has now.`,
   );
+}
+
+function fetchIfReachable(context: string | undefined): string | undefined {
+  try {
+    return fetchSealingCertificate(context);
+  } catch (error) {
+    if (error instanceof InputError || error instanceof Refusal) return undefined;
+    throw error;
+  }
 }
 
 export function fetchSealingCertificate(context: string | undefined): string {

@@ -92,7 +92,7 @@ async function backendOf(
 
   if (secretSource === 'sealed-secrets') {
     const certificate =
-      localSealingCertificate(checkout, cert) ?? fetchSealingCertificate(await checkedContext());
+      localSealingCertificate(checkout, options) ?? fetchSealingCertificate(await checkedContext());
     return { backend: kubeseal(certificate), certificate };
   }
   if (cert !== undefined)

@@ -155,6 +155,19 @@ describeWith(['kubeseal'], 'init', () => {
       answers[`${service}http:sealed-secrets-controller:http/proxy/v1/cert.pem`] = key.cert;
       await own.init([], { env });
       expect(own.read('sealed/sealing-cert.pem')).toBe(key.cert);
+
+      // The first cluster's certificate is given for a second, which has its own.
+      const second = ['init', '--cluster', 'prod', '--cert', key.certFile];
+      const other = await makeSealingKey();
+      answers[`${service}http:sealed-secrets-controller:http/proxy/v1/cert.pem`] = other.cert;
+      other.remove();
+      expect(await own.cli(second, { env })).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining(
+          'the cluster default, and this command is for prod. Leave out --cert',
+        ),
+      });
+      expect((await own.must(second)).stderr).toContain('Its Secrets open only if the two share a key.');
     } finally {
       server.close();
       own.remove();
