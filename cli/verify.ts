@@ -21,6 +21,9 @@ import { plaintextFindings } from './verify/plaintext.ts';
 import { notInitialised, secretFindings } from './verify/secrets.ts';
 import { trustRootFindings } from './verify/trust-roots.ts';
 
+/** One synth mends them all, so a longer list would only hide the other findings. */
+const STALE_FILES_LISTED = 5;
+
 interface Options {
   readonly cluster?: string;
   readonly allowExample?: boolean;
@@ -46,12 +49,13 @@ async function verify({ cluster, allowExample }: Options): Promise<void> {
   const root = requireRoot('verify');
   const installations = readInstallations(filesOnDisk(root));
   if (cluster !== undefined) chooseCluster(filesOnDisk(root), cluster);
-  const { files } = synthesize(root);
+  const { files, notes } = synthesize(root);
+  process.stderr.write(notes);
   const findings = [
     ...catchUnreadable(() => trustRootFindings(root, installations)),
     ...staleFiles(root, files),
     ...ignoredFiles(root),
-    ...plaintextFindings(root, files),
+    ...plaintextFindings(root),
     ...installations
       .filter(({ layout }) => cluster === undefined || layout.cluster === cluster)
       .flatMap((installation) => clusterFindings(root, installation, allowExample)),
@@ -91,9 +95,12 @@ async function policyTestFindings(root: string, cluster: string | undefined): Pr
 }
 
 function staleFiles(root: string, generated: Changes): Finding[] {
-  return Object.keys(generated)
-    .filter((path) => readIfThere(root, path) !== generated[path])
-    .map((path) => error(`${path}: is stale. Run \`npx cdk8s synth\`, and commit the result.`));
+  const stale = Object.keys(generated).filter((path) => readIfThere(root, path) !== generated[path]);
+  const subjects =
+    stale.length > STALE_FILES_LISTED
+      ? [`${stale[0]}: is stale, and so are ${stale.length - 1} more generated files`]
+      : stale.map((path) => `${path}: is stale`);
+  return subjects.map((subject) => error(`${subject}. Run \`npx cdk8s synth\`, and commit the result.`));
 }
 
 /** Finds files that must be pushed but that Git ignores. Many global .gitignore files list `*.pem`. */

@@ -3,7 +3,6 @@ import { existsSync, lstatSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { readText } from '../../app/files/text.ts';
-import type { Changes } from '../../infra/fork-files.ts';
 import { PLACEHOLDER } from '../checkout/placeholders.ts';
 import { askGit } from '../checkout/programs.ts';
 import { error, warning, type Finding } from './finding.ts';
@@ -18,17 +17,17 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(\s|\\[rn]){1,80}[\w
 const SECRET_KIND = /\bkind["']?\s{0,20}:\s{0,20}["']?Secret(List)?\b/;
 const SECRET_VALUES = /\b(data|stringData)["']?\s{0,20}:/;
 
-/** `generated` holds what synth makes: the plugin's credentials template is a Secret with nothing secret in it. */
-export function plaintextFindings(root: string, generated: Changes): Finding[] {
+/** The Vault plugin reads its settings from a Secret, for which synth writes a template. These hold nothing secret. */
+const PLUGIN_SETTINGS = ['AVP_TYPE', 'AVP_AUTH_TYPE', 'AVP_K8S_ROLE', 'VAULT_ADDR'];
+
+export function plaintextFindings(root: string): Finding[] {
   return filesOf(root).flatMap((path) => {
     const file = join(root, path);
     if (!existsSync(file) || !lstatSync(file).isFile()) return [];
     if (lstatSync(file).size > MAX_BYTES)
       return [warning(`${path}: is over 32 MiB, and was not searched for secrets.`)];
     const text = readText(file);
-    const found = PRIVATE_KEY.test(text)
-      ? 'a private key'
-      : text !== generated[path] && !NOT_A_MANIFEST.test(path) && secretIn(text);
+    const found = PRIVATE_KEY.test(text) ? 'a private key' : !NOT_A_MANIFEST.test(path) && secretIn(text);
     const remedy = 'Move it out of the checkout, and use `seal`. If it was ever pushed, replace the value.';
     return found ? [error(`${path}: holds ${found} in plaintext. ${remedy}`)] : [];
   });
@@ -69,7 +68,8 @@ function secretIn(text: string): string | undefined {
 
 function hasPlainValues(secret: unknown): boolean {
   const { data, stringData } = (secret ?? {}) as Record<string, unknown>;
-  return [...valuesOf(data), ...valuesOf(stringData)].some(
+  const texts = Object.entries(stringData ?? {}).filter(([key]) => !PLUGIN_SETTINGS.includes(key));
+  return [...valuesOf(data), ...texts.map(([, value]): unknown => value)].some(
     (value) => value != null && value !== '' && !(typeof value === 'string' && PLACEHOLDER.test(value)),
   );
 }

@@ -21,14 +21,14 @@ const SECRET = {
 };
 
 describeWith(['kubeseal'], 'verify', () => {
-  let key, fork, generated, stranger;
+  let key, fork, stranger;
   const append = (name, line) => fork.edit(name, (text) => `${text}${line}\n`);
   const daysOn = (days) => jest.spyOn(Date, 'now').mockReturnValue(Date.now() + days * 86_400_000);
   /** All but those that need a synth. */
   const findings = () => {
     const installation = readInstallation(filesOnDisk(fork.path), 'default');
     return [
-      ...plaintextFindings(fork.path, generated),
+      ...plaintextFindings(fork.path),
       ...secretFindings(fork.path, installation),
       ...certificateFindings(fork.path, installation),
     ].map(({ level, text }) => `${level}: ${text}`);
@@ -43,7 +43,6 @@ describeWith(['kubeseal'], 'verify', () => {
     append('policy.yaml', PULL_POLICY);
     await fork.synth();
     await fork.commit();
-    generated = { [TEMPLATE]: fork.read(TEMPLATE) };
   });
   afterEach(async () => {
     jest.restoreAllMocks();
@@ -68,6 +67,17 @@ describeWith(['kubeseal'], 'verify', () => {
       fork.edit(name, (text) => text.replaceAll('\n', '\r\n'));
     }
     expect(await fork.cli(['verify'])).toEqual({ code: 0, stdout: 'Safe to push.\n', stderr: '' });
+  });
+
+  test("gives many stale files one line, takes none of them for a leak, and repeats synth's notes", async () => {
+    fork.write(
+      'policy.yaml',
+      'images: { allow: [docker.io/library], mirrors: { docker.io: m.example/hub } }',
+    );
+    append(SETTINGS, 'argocdNamespace: gitops');
+    const { stdout, stderr } = await fork.cli(['verify']);
+    expect(stdout.match(/^error: .*/gm)).toEqual([expect.stringMatching(/is stale, and so are \d+ more/)]);
+    expect(stderr).toContain('Note: images.mirrors sends Pods to m.example/hub, which no allow list covers.');
   });
 
   test('lists every error, and repairs none', async () => {
@@ -171,7 +181,7 @@ describeWith(['kubeseal'], 'verify', () => {
     ],
     ['utf16.yaml.bak', () => Buffer.from(`\uFEFF${JSON.stringify(SECRET)}`, 'utf16le'), 'a Secret'],
     ['broken.yaml', () => 'kind: Secret\ndata:\n\ta: [hush', 'a Secret'],
-    [TEMPLATE, () => `${generated[TEMPLATE]}  VAULT_TOKEN: hush\n`, 'a Secret'],
+    [TEMPLATE, () => `${fork.read(TEMPLATE)}  VAULT_TOKEN: hush\n`, 'a Secret'],
     ['config.json', () => JSON.stringify({ auths: { 'a.example': { auth: 'hush' } } }), 'a registry login'],
     ['notes.md', () => stranger.key.replace(/^/gm, '    '), 'a private key'],
     ['account.json', () => JSON.stringify({ private_key: stranger.key }), 'a private key'],
