@@ -43,5 +43,5 @@ async function check(paths: string[], options: CommonOptions & TargetOptions): P
     throw new InputError(`Name what to check: ${PATHS_HELP}.`);
   }
   const { describeChanges } = await import('./changes/fork-changes.ts');
-  process.stdout.write(describeChanges(options.against, options));
+  process.stdout.write(await describeChanges(options.against, options));
 }

@@ -3,6 +3,7 @@
 import { Command } from 'commander';
 import { NAME } from '../app/kubernetes/names.ts';
 import pkg from '../package.json' with { type: 'json' };
+import { InputError } from '../app/messages/errors.ts';
 import { runMain } from './run-main.ts';
 
 interface CommandModule {
@@ -42,6 +43,8 @@ async function main(given: string[]): Promise<void> {
   const serves = first === undefined || (first.startsWith('-') && !PROGRAM_FLAGS.includes(first));
   const args = serves ? ['serve', ...given] : given;
   const called = args[0] === 'help' ? args[1] : args[0];
+
+  if (called === 'synth') throw new InputError('To make the manifests, run `npx cdk8s synth`.');
 
   const program = new Command(NAME).description(pkg.description).version(pkg.version).exitOverride();
   for (const [name, summary, load] of COMMANDS) {

@@ -188,6 +188,13 @@ describeWith(CLUSTER_TOOLS, 'a live cluster', () => {
     };
     afterAll(() => (saved === undefined ? delete process.env.KUBECONFIG : (process.env.KUBECONFIG = saved)));
 
+    test('names the rule to put in warn mode, if no image is at fault', async () => {
+      const policy = 'rules: { host: { kinds: [Pod], require: has(object.spec.hostname), message: No. } }';
+      await expect(before(api.kubeconfig(), policy)).rejects.toThrow(
+        /run init again:\n {2}- start with `mode: warn` under `rules.host`\n {2}- add --enforce/,
+      );
+    });
+
     test('refuses an enforcing policy that would deny what runs, unless told to', async () => {
       await expect(before(api.kubeconfig(), POLICY)).rejects.toThrow(
         /shop\/web[^]*would deny 4 workloads[^]*--enforce/,

@@ -34,6 +34,12 @@ describe('check --against a file', () => {
     ]);
   });
 
+  test('with no manifests, still refuses a rule with a misspelt field', async () => {
+    const policy = 'rules: { a: { kinds: [Pod], require: has(object.metadata.lables), message: No. } }';
+    const result = await runCheck({ 'old.yaml': BEFORE, 'policy.yaml': policy }, ['--against', 'old.yaml']);
+    expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('Did you mean "labels"?') });
+  });
+
   test('gives both verdicts in JSON, and the difference between what is stored', async () => {
     const { results } = JSON.parse((await against(BEFORE, AFTER, IMAGES, '-o', 'json', '--diff')).stdout);
     expect(results).toMatchObject([
