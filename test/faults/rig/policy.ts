@@ -77,10 +77,10 @@ rules:
     kinds: [Pod]
     require: '!has(object.spec.hostNetwork) || !object.spec.hostNetwork'
     message: Use the pod network.
-  no-node-ports:
-    kinds: [Service]
-    require: object.spec.type != 'NodePort'
-    message: Use an Ingress.
+  no-passwords:
+    kinds: [ConfigMap]
+    require: "!has(object.data) || !('password' in object.data)"
+    message: Use a Secret.
   memory-limits:
     kinds: [Pod]
     namespaces: [tier=prod]

@@ -14,11 +14,11 @@ const tagged =
     pod(`${repository}:${tag}`, {}, { labels });
 const uncached = (image) => () => pod(copyOf(image));
 const AS_WRITTEN = { labels: { operator: 'databases' } };
-const NODE_PORT = {
+const WITH_PASSWORD = {
   apiVersion: 'v1',
-  kind: 'Service',
+  kind: 'ConfigMap',
   metadata: { name: 'web' },
-  spec: { type: 'NodePort', ports: [{ port: 80 }] },
+  data: { password: 'x' },
 };
 
 export const REQUIRED_SIDECAR = changed(tagged('nginx', { logs: 'ship' }), '"name":"shipper"');
@@ -33,7 +33,7 @@ export function trafficFor({ host, privateHost, digests, clouds }) {
     /** The API server decides these by itself. */
     withoutWebhook: [
       compliant(tagged('nginx')),
-      compliant((tag) => workload('Deployment', `gcr.io/acme/web:${tag}`)),
+      compliant((tag) => workload('StatefulSet', `gcr.io/acme/web:${tag}`)),
       compliant(tagged('ghcr.io/acme/shop/web')),
       compliant(tagged('ghcr.io/acme/preview/pr-7/web'), { namespace: 'pr-7' }),
       compliant(tagged('evil.test/web'), { namespace: 'openshift-dns' }),
@@ -45,10 +45,14 @@ export function trafficFor({ host, privateHost, digests, clouds }) {
       violating(tagged('ghcr.io/acme/bank/web'), 'is not allowed in namespace'),
       violating(() => pod('nginx:latest'), 'latest', { namespace: 'payments' }),
       violating((tag) => pod(`nginx:${tag}`, { hostNetwork: true }), 'no-host-network'),
-      violating(() => NODE_PORT, 'no-node-ports'),
+      violating(() => WITH_PASSWORD, 'no-passwords'),
     ],
-    /** These call the webhook, and are admitted without their sidecar or warning if it does not answer. */
-    failOpen: [OPTIONAL_SIDECAR, IN_WARN_MODE],
+    /** These call the webhook, and are admitted without their change or warning if it does not answer. */
+    failOpen: [
+      OPTIONAL_SIDECAR,
+      IN_WARN_MODE,
+      changed((tag) => workload('Deployment', `gcr.io/acme/web:${tag}`), '/status":"mutated"'),
+    ],
     /** These need the webhook, and no registry. */
     byWebhook: [
       violating((tag) => pod(['nginx:1', `evil.test/web:${tag}`]), 'untrusted'),
