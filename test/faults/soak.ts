@@ -16,11 +16,17 @@ const MINUTES = Number(process.env.SOAK_MINUTES ?? 20);
 const MAX_GROWTH_MIB = 3;
 const IMAGES_PER_POD = 10;
 
+/** The least of a few samples, because the requests under way hold memory too. */
 async function liveMiB({ child, seen }) {
   const samples = () => [...seen.stderr.matchAll(/^live bytes: (\d+)\n/gm)];
-  const before = samples().length;
-  child.kill('SIGUSR2');
-  return eventually(() => samples()[before][1] / 2 ** 20);
+  let least = Infinity;
+  for (let count = 0; count < 3; count++) {
+    await sleep(500);
+    const before = samples().length;
+    child.kill('SIGUSR2');
+    least = Math.min(least, await eventually(() => samples()[before][1] / 2 ** 20));
+  }
+  return least;
 }
 
 describeWith(FAULT_TOOLS, `a soak of ${MINUTES} minutes`, () => {

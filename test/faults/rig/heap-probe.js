@@ -6,6 +6,8 @@ setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');
 
 process.on('SIGUSR2', () => {
+  // Twice, because buffers are freed in the background and count until the next collection.
+  collectGarbage();
   collectGarbage();
   const { heapUsed, external } = process.memoryUsage();
   process.stderr.write(`live bytes: ${heapUsed + external}\n`);
