@@ -1,5 +1,5 @@
 /** Loaded into a replica by the soak. On SIGUSR2 it collects all garbage and prints what is still in use. */
-import { setFlagsFromString } from 'node:v8';
+import { getHeapCodeStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
 setFlagsFromString('--expose-gc');
@@ -10,5 +10,7 @@ process.on('SIGUSR2', () => {
   collectGarbage();
   collectGarbage();
   const { heapUsed, external } = process.memoryUsage();
-  process.stderr.write(`live bytes: ${heapUsed + external}\n`);
+  // V8 goes on compiling for many minutes, which is no leak.
+  const code = getHeapCodeStatistics().code_and_metadata_size;
+  process.stderr.write(`live bytes: ${heapUsed + external - code}\n`);
 });
