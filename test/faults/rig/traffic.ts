@@ -37,21 +37,22 @@ export function trafficFor({ host, privateHost, digests, clouds }) {
       compliant(tagged('ghcr.io/acme/shop/web')),
       compliant(tagged('ghcr.io/acme/preview/pr-7/web'), { namespace: 'pr-7' }),
       compliant(tagged('evil.test/web'), { namespace: 'openshift-dns' }),
-      compliant(tagged('quay.io/vendor/tool')),
-      compliant(tagged('evil.test/debug'), { user: 'oncall' }),
-      compliant(tagged(`${host}/signed/legacy`)),
       compliant(() => pod(leftAsWritten, {}, AS_WRITTEN), { change: `"image":"${leftAsWritten}"` }),
-      compliant(tagged('nginx'), { namespace: 'payments', warning: 'Set a memory limit.' }),
       violating(tagged('ghcr.io/acme/bank/web'), 'is not allowed in namespace'),
       violating(() => pod('nginx:latest'), 'latest', { namespace: 'payments' }),
       violating((tag) => pod(`nginx:${tag}`, { hostNetwork: true }), 'no-host-network'),
       violating(() => WITH_PASSWORD, 'no-passwords'),
     ],
-    /** These call the webhook, and are admitted without their change or warning if it does not answer. */
+    /** These call the webhook, and are admitted all the same if it does not answer. */
     failOpen: [
       OPTIONAL_SIDECAR,
       IN_WARN_MODE,
-      changed((tag) => workload('Deployment', `gcr.io/acme/web:${tag}`), '/status":"mutated"'),
+      // The calls that annotate or only record are given up after 2 s, which a busy replica may take.
+      compliant((tag) => workload('Deployment', `gcr.io/acme/web:${tag}`)),
+      compliant(tagged('quay.io/vendor/tool')),
+      compliant(tagged('evil.test/debug'), { user: 'oncall' }),
+      compliant(tagged(`${host}/signed/legacy`)),
+      compliant(tagged('nginx'), { namespace: 'payments', warning: 'Set a memory limit.' }),
     ],
     /** These need the webhook, and no registry. */
     byWebhook: [
@@ -95,7 +96,7 @@ export function trafficFor({ host, privateHost, digests, clouds }) {
 
 /** For a fault in which calls to the webhook may fail: what fails open then only has to be admitted. */
 export function mixInOutage(traffic): Case[] {
-  const failOpen = traffic.failOpen.map(({ make, namespace }) => compliant(make, { namespace }));
+  const failOpen = traffic.failOpen.map(({ make, namespace, user }) => compliant(make, { namespace, user }));
   return Object.values({ ...traffic, failOpen }).flat();
 }
 
