@@ -32,8 +32,14 @@ export function dependsOnLabels(images: ImagePolicy): boolean {
   );
 }
 
-export function isAllowed(name: Cel<string>, images: ImagePolicy, view: LabelView): Condition {
-  return isAllowedGiven(name, images, view, listMatchesOf(name, images));
+/** `gainsDigest` says that pinning is still to add a digest, as for a template's image. */
+export function isAllowed(
+  name: Cel<string>,
+  images: ImagePolicy,
+  view: LabelView,
+  gainsDigest = FALSE,
+): Condition {
+  return isAllowedGiven(name, images, view, listMatchesOf(name, images), gainsDigest);
 }
 
 /** Binds `ListMatches` to CEL variables, so that `use` can try several `LabelView`s without repeating the lists. */
@@ -54,6 +60,7 @@ export function isAllowedGiven(
   images: ImagePolicy,
   view: LabelView,
   listed: ListMatches,
+  gainsDigest: Condition,
 ): Condition {
   const byLabels = (list: List, assumed: LabelView): Condition => {
     const scoped = namespacePatterns(images, list).filter(readsLabels);
@@ -70,7 +77,7 @@ export function isAllowedGiven(
     and(
       or(listed.allow, comment('What labels allow', byLabels('allow', view))),
       not(or(listed.deny, comment('What labels deny', byLabels('deny', opposite(view))))),
-      hasGoodTag(name, images, view),
+      hasGoodTag(name, images, view, gainsDigest),
     ),
     isExcepted(name, images.exceptions, view),
   );
@@ -81,6 +88,7 @@ export function hasGoodTag(
   image: Cel<string>,
   { tags, namespaces }: ImagePolicy,
   view: LabelView,
+  gainsDigest = FALSE,
 ): Condition {
   const applies = (rule: TagRule, assumed: LabelView): Condition => {
     const entries = namespaces.all.filter((entry) => entry.tags === rule);
@@ -98,7 +106,17 @@ export function hasGoodTag(
     tags === 'any' ? TRUE : applies('any', view),
   );
   const hasVersion = and(matches(image, ':[^/]+$'), not(method(image, 'endsWith', ':latest')));
-  return or(takesLatest, contains(image, '@'), and(takesVersion, hasVersion));
+  // A pin meets every rule except `not-latest`, which goes by the tag as it was written.
+  const takesPinnedLatest = or(
+    applies('digest', view),
+    and(unless('not-latest'), tags === 'not-latest' ? applies('any', view) : TRUE),
+  );
+  return or(
+    takesLatest,
+    contains(image, '@'),
+    and(takesVersion, hasVersion),
+    and(gainsDigest, or(takesPinnedLatest, hasVersion)),
+  );
 }
 
 function listMatchesOf(name: Cel<string>, images: ImagePolicy): ListMatches {

@@ -10,6 +10,7 @@ import {
   has,
   ifSizeAtMost,
   isIn,
+  isOneOf,
   listAt,
   literal,
   map,
@@ -33,8 +34,8 @@ export interface PodImages {
   /** Whether the Pod is small enough for `uses` to be read. */
   readonly isReadable: Condition;
   /**
-   * In the order of `imagesIn`. Each has the `image` as written, its full `name` (empty if CEL cannot tell), its JSON
-   * `path`, a `key` that is unique in a valid Pod, and whether its pull policy is `never`.
+   * In the order of `imagesIn`, without image placeholders. Each has the `image` as written, its full `name` (empty if
+   * CEL cannot tell), its JSON `path`, a `key` that is unique in a valid Pod, and whether its pull policy is `never`.
    */
   readonly uses: Cel<unknown[]>;
 }
@@ -80,8 +81,11 @@ function usesOf(
       literal(''),
     );
   const uses = variables.use('images', () =>
-    map(assumeSize(holders, ITEM_LIMIT), 'holder', (holder) =>
-      mixedRecord({ ...fieldsOf(holder, 'path', 'key', 'image', 'never'), name: nameOf(holder) }),
+    map(
+      assumeSize(holders, ITEM_LIMIT),
+      'holder',
+      (holder) => mixedRecord({ ...fieldsOf(holder, 'path', 'key', 'image', 'never'), name: nameOf(holder) }),
+      (holder) => not(isOneOf(field(holder, 'image'), images?.placeholders ?? [])),
     ),
   );
   const isReadable = variables.use('hasFewImages', () =>

@@ -11,7 +11,6 @@ import {
   exists,
   field,
   filter,
-  isOneOf,
   map,
   matches,
   method,
@@ -79,16 +78,11 @@ function mirror(
       variables.use(name, () => value),
       ITEM_LIMIT,
     );
-  const isPlaceholder = (use: Cel): Condition => isOneOf(field(use, 'image'), images.placeholders);
   const withPulledName = (use: Cel): Cel =>
     bindValue('name', textOf(use, 'name'), (name) =>
       mixedRecord({
         ...fieldsOf(use, 'path', 'key', 'image', 'name'),
-        pulled: choose(
-          or(field(use, 'never'), isPlaceholder(use), equals(name, '')),
-          name,
-          mirroredName(name, images),
-        ),
+        pulled: choose(or(field(use, 'never'), equals(name, '')), name, mirroredName(name, images)),
       }),
     );
   const pulls = named('pulls', map(uses, 'use', withPulledName));
@@ -102,7 +96,7 @@ function mirror(
     all(pulls, 'pull', (pull) =>
       and(
         not(isUnknown(pull)),
-        or(isPlaceholder(pull), surelyPasses(textOf(pull, 'pulled'), stays(pull), images)),
+        surelyPasses(textOf(pull, 'pulled'), stays(pull), images),
         // The webhook denies such an image, or records the exception that lets it through.
         or(not(isDeniedSource(textOf(pull, 'name'), images, 'exact')), stays(pull)),
       ),

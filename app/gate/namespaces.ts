@@ -139,6 +139,15 @@ export function isInNamespaces(set: NamespaceSet | undefined, view: LabelView): 
   );
 }
 
+/** Whether the mode of the request's namespace is `enforce`. For an admission policy, which can read labels. */
+export function isEnforced(modes: Modes): Condition {
+  return or(
+    ...regionsByMode(modes).enforcing.map(({ within, except }) =>
+      and(...within.map((set) => isInNamespaces(set, 'exact')), not(isInNamespaces(except, 'exact'))),
+    ),
+  );
+}
+
 /** Empty if the request's namespace lacks the label. */
 export function namespaceLabel(key: string): Cel<string> {
   if (key === NAMESPACE_NAME_LABEL) return NAMESPACE_NAME;

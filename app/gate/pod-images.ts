@@ -8,6 +8,7 @@ import {
   assumeSize,
   bind,
   bindValue,
+  call,
   choose,
   comment,
   equals,
@@ -18,6 +19,7 @@ import {
   has,
   ifSizeAtMost,
   isIn,
+  isOneOf,
   list,
   listAt,
   map,
@@ -112,14 +114,17 @@ export function anyImageHolder(kinds: readonly WorkloadKind[], test: HolderTest)
   return withImages(OBJECT, kinds, { only: test }, TRUE, (images) => not(equals(size(images), 0)));
 }
 
-/** Whether the request may bring an image for which `test` holds. The test gets the image's full name. */
+/** Whether the request may bring an image, other than a placeholder, for whose full name `test` holds. */
 export function mayBringImage(
   images: ImagePolicy | undefined,
   test: ImageTest,
   { kinds = [POD], only }: { kinds?: readonly WorkloadKind[]; only?: HolderTest } = {},
 ): Condition {
   const passes: ImageTest = (image) =>
-    bind('name', fullName(image, shortHostOf(images)), (name) => not(test(name)));
+    or(
+      isOneOf(image, images?.placeholders ?? []),
+      bind('name', fullName(image, shortHostOf(images)), (name) => not(test(name))),
+    );
   return not(allNewImages(kinds, passes, only));
 }
 
@@ -206,7 +211,10 @@ function withNewImages<T>(
   );
 }
 
-/** `use` gets the images or, with `byName`, a pair `[name, image]` for each container and image volume. */
+/**
+ * `use` gets the images or, with `byName`, `[name, image]` for each container and `[name, image, 'volume']` for each
+ * image volume, which may have the name of a container.
+ */
 function withImages<T>(
   root: Cel,
   kinds: readonly WorkloadKind[],
@@ -214,8 +222,8 @@ function withImages<T>(
   ifTooLarge: Cel<T>,
   use: (entries: Cel<unknown[]>) => Cel<T>,
 ): Cel<T> {
-  const entryOf = (holder: Cel, image: Cel<string>): Cel =>
-    byName ? list([fieldOr<string>(holder, ['name'], ''), image]) : image;
+  const entryOf = (holder: Cel, image: Cel<string>, ...mark: Cel[]): Cel =>
+    byName ? list([fieldOr<string>(holder, ['name'], ''), image, ...mark]) : image;
   const imagesOf = (containers: Cel<unknown[]>, volumes: Cel<unknown[]>): Cel<unknown[]> =>
     plus(
       map(
@@ -227,7 +235,8 @@ function withImages<T>(
       map(
         assumeSize(volumes, MAX_LIST_LENGTH),
         'volume',
-        (value) => entryOf(value, fieldOr<string>(field(value, 'image'), ['reference'], '')),
+        (value) =>
+          entryOf(value, fieldOr<string>(field(value, 'image'), ['reference'], ''), call('dyn', 'volume')),
         (value) => and(has(value, 'image'), only({ value, isVolume: true })),
       ),
     );

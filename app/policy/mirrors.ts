@@ -81,7 +81,7 @@ class Mirrors {
    * mirror.
    */
   namesWithin(patterns: readonly Pattern[]): PatternSet {
-    return new PatternSet(patterns.flatMap((one) => namesOf(one, this.moves, survivesRewrite)));
+    return new PatternSet(patterns.flatMap((one) => namesOf(one, this.moves, survivesRewrite, isMovedOn)));
   }
 
   /** The denials that `namesWithin` cannot carry over to a mirror. A list without a selector holds everywhere. */
@@ -161,13 +161,26 @@ function survivesRewrite(one: Pattern, from: Pattern): boolean {
   );
 }
 
+/**
+ * For a name that one mirror has given to a pattern: whether the next mirror in a chain moves any of its images. The
+ * pattern was narrower than the first source, so it holds to the end even if it covers all of a later one.
+ */
+function isMovedOn(one: Pattern, from: Pattern): boolean {
+  return survivesRewrite(one, from) || (!one.tail && one.host === from.host && isPathPrefix(one, from));
+}
+
 /** Whether a pattern that overlaps a source covers all of it, in the namespaces where it covers any. */
 function coversSource(one: Pattern, from: Pattern): boolean {
   const depth = depthOf(one.path) + (one.tail?.length ?? 0);
   return coversAllHosts(one, from) && depth <= depthOf(from.path) && one.version === undefined;
 }
 
-function namesOf(one: Pattern, mirrors: readonly Mirror[], follows: typeof overlap): Pattern[] {
+function namesOf(
+  one: Pattern,
+  mirrors: readonly Mirror[],
+  follows: typeof overlap,
+  followsNext = follows,
+): Pattern[] {
   const further = mirrors
     .filter(({ from }) => follows(one, from))
     .flatMap((mirror) => {
@@ -177,7 +190,7 @@ function namesOf(one: Pattern, mirrors: readonly Mirror[], follows: typeof overl
       return namesOf(
         { ...patternOf({ ...one, host, path }), origin: one.origin ?? one.text },
         others,
-        follows,
+        followsNext,
       );
     });
   return [one, ...further];

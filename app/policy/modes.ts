@@ -49,12 +49,16 @@ export class Modes {
     return MODES.find((one) => matching.includes(one)) ?? this.byDefault;
   }
 
-  /** As `in`, but it fails closed if the labels that decide the mode cannot be read. */
+  /** As `in`. If the namespace's labels cannot be read, it is the strictest mode that any labels could give it. */
   atWorstIn(namespace: Namespace): Mode {
     try {
       return this.in(namespace);
     } catch {
-      return this.mayEnforce ? 'enforce' : this.byDefault;
+      const byGlob = this.#namespaces.matchingName(namespace.name);
+      const texts = [...byGlob, ...this.#namespaces.labels.map(({ text }) => text)];
+      const possible = texts.map((text) => this.#bySelector.get(text));
+      if (byGlob.length === 0) possible.push(this.byDefault);
+      return MODES.find((one) => possible.includes(one))!;
     }
   }
 }

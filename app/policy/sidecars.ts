@@ -107,12 +107,29 @@ export function mountedVolumesOf(sidecar: Sidecar): string[] {
   return [...new Set(mounts.map(({ name }) => name))];
 }
 
-/** The images of a template's containers and image volumes, each with its place in the template. */
-export function imagesOf({ containers, volumes }: Sidecar): { path: FieldPath; image: string }[] {
+export interface TemplateImage {
+  /** Its place in the template. */
+  readonly path: FieldPath;
+  readonly image: string;
+  readonly isNeverPulled: boolean;
+}
+
+/** The images of a template's containers and image volumes. */
+export function imagesOf({ containers, volumes }: Sidecar): TemplateImage[] {
   return [
-    ...containers.map(({ image }, index) => ({ path: ['containers', index, 'image'], image })),
+    ...containers.map(({ image, imagePullPolicy }, index) => ({
+      path: ['containers', index, 'image'],
+      image,
+      isNeverPulled: imagePullPolicy === 'Never',
+    })),
     ...volumes.flatMap(({ image }, index) =>
-      image ? { path: ['volumes', index, 'image'], image: image.reference } : [],
+      image
+        ? {
+            path: ['volumes', index, 'image'],
+            image: image.reference,
+            isNeverPulled: image.pullPolicy === 'Never',
+          }
+        : [],
     ),
   ];
 }
@@ -166,32 +183,46 @@ function* contradictions(sidecar: Sidecar, { exempt }: Sections): Generator<Prob
 }
 
 function* refusedImages(sidecar: Sidecar, policy: Sections): Generator<Problem> {
-  for (const { path, image } of imagesOf(sidecar)) {
-    const refusal = refusalOf(image, sidecar, policy);
-    if (refusal) yield [path, `${quote(image)} ${refusal}`];
+  for (const use of imagesOf(sidecar)) {
+    const refusal = refusalOf(use, sidecar, policy);
+    if (refusal) yield [use.path, `${quote(use.image)} ${refusal}`];
   }
 }
 
 /** It reads no clock, since a policy that stopped loading one day would keep the webhook from restarting. */
-function refusalOf(text: string, sidecar: Sidecar, { images, exempt }: Sections): string | undefined {
+function refusalOf(
+  { image: text, isNeverPulled }: TemplateImage,
+  sidecar: Sidecar,
+  { images, exempt }: Sections,
+): string | undefined {
   const written = resolveImage(images, text);
   if ('malformed' in written) return `is not a valid image name: ${written.malformed}.`;
   if (!images) return undefined;
   if (images.placeholders.includes(text)) return 'is a placeholder, which no Pod may have.';
 
-  const image = mirrored(written, images);
   const lasting = { ...images, exceptions: images.exceptions.filter(({ until }) => until === undefined) };
-  const everywhere = [undefined, ...images.namespaces.all.map(({ selector }) => selector)];
+  // With a selector, `leaveAsWritten` may cover none of the template's pods.
+  const left = images.leaveAsWritten?.selector?.length ? undefined : images.leaveAsWritten?.namespaces;
+  const everywhere = [
+    undefined,
+    ...images.namespaces.all.map(({ selector }) => selector),
+    ...(left?.selectors ?? []),
+  ];
   for (const selector of sidecar.namespaces?.selectors ?? everywhere) {
     const namespace = exampleOf(selector);
     if (images.modes.in(namespace) !== 'enforce' || (selector && exempt.covers(selector))) continue;
-    const circumstances = { namespace, now: 0, gainsDigest: isPinned(image, images, namespace) };
+    // It asks a copy, because a missing label of `leaveAsWritten` must not excuse the image.
+    const stays = isNeverPulled || left?.has(exampleOf(selector));
+    const image = stays ? written : mirrored(written, images);
+    const circumstances = { namespace, now: 0, gainsDigest: !stays && isPinned(image, images, namespace) };
     const objectionUnder = (policy: ImagePolicy): Objection | undefined =>
-      judgeSource(written, policy, circumstances).objection ?? objectionTo(image, policy, circumstances);
+      (stays ? undefined : judgeSource(written, policy, circumstances).objection) ??
+      objectionTo(image, policy, circumstances);
     const objection = objectionUnder(lasting);
     // The template's namespaces may well have further labels, under which the image is allowed.
     if (!objection || (sidecar.namespaces && namespace.lackedLabel)) continue;
-    const denial = `${objection.why}, so its pods would be denied${selector ? ` in ${selector.text}` : ''}`;
+    const note = stays && mirrored(written, images) !== written ? ' when it is left as written' : '';
+    const denial = `${objection.why}${note}, so its pods would be denied${selector ? ` in ${selector.text}` : ''}`;
     return objectionUnder(images)
       ? `${denial}.`
       : `${denial} once its exception ends. A sidecar needs one with no \`until\`.`;

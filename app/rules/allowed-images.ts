@@ -11,7 +11,7 @@ import { resolveImage, type ImagePolicy } from '../policy/images.ts';
 import { namespaceWith, type Namespace } from '../policy/namespaces.ts';
 import { isPinned, mirrored } from '../policy/trust.ts';
 import { allowlistNotes } from './allowlist-notes.ts';
-import { isDigestOfTag } from './image-registry.ts';
+import { digestNotChecked, isDigestOfTag } from './image-registry.ts';
 import { asPulled, findingOn, findingOnSource } from './named-images.ts';
 import { newImagesWithOriginals } from './original-images.ts';
 import { describeUse, imageModes, isStaticPod, workloadIn, type ImageUse } from './pods.ts';
@@ -31,14 +31,18 @@ export const allowedImages: Rule = {
     const kind = workloadIn(request);
     if (!images || !kind) return undefined;
 
+    const unchecked: string[] = [];
     const conclude = (all: (Finding | undefined)[]): Outcome | undefined => {
       const findings = all.filter((finding) => finding !== undefined);
-      if (findings.length === 0) return undefined;
+      if (findings.length === 0) return unchecked.length > 0 ? { unchecked } : undefined;
       const onlyWarn = isStaticPod(request) && images.modes.in(context.namespace) === 'enforce';
-      return { findings: onlyWarn ? findings.map((finding) => ({ ...finding, mode: 'warn' })) : findings };
+      return {
+        findings: onlyWarn ? findings.map((finding) => ({ ...finding, mode: 'warn' })) : findings,
+        unchecked,
+      };
     };
     const results = newImagesWithOriginals(request, kind, images).map((use) =>
-      judge(use, request, kind, context),
+      judge(use, request, kind, context, unchecked),
     );
     return results.some((result) => result instanceof Promise)
       ? Promise.all(results.map((result) => Promise.resolve(result))).then(conclude)
@@ -46,11 +50,13 @@ export const allowedImages: Rule = {
   },
 };
 
+/** What only a registry could tell is added to `unchecked`, if there is none to ask. */
 function judge(
   use: ImageUse,
   request: AdmissionRequest,
   kind: WorkloadKind,
   context: RuleContext,
+  unchecked: string[],
 ): Finding | undefined | Promise<Finding | undefined> {
   const { namespace } = context;
   const images = context.policy.images!;
@@ -89,7 +95,10 @@ function judge(
     image.digest !== undefined &&
     isPinned(image, images, namespace) &&
     !objectionTo(image, images, { ...circumstances, digestIsOfTag: true });
-  return mayBePin ? isDigestOfTag(image, context).then((isPin) => (isPin ? undefined : finding)) : finding;
+  if (!mayBePin) return finding;
+  if (context.registry) return isDigestOfTag(image, context).then((isPin) => (isPin ? undefined : finding));
+  unchecked.push(digestNotChecked(image));
+  return undefined;
 }
 
 /** All of a short list. Of a long one, the patterns on the image's own registry come first. */

@@ -1,7 +1,8 @@
 /** What rules may ask of registries, and about which images. */
-import type { Image } from '../images/reference.ts';
-import { objectionTo, type Circumstances } from '../policy/allowlist.ts';
+import { formatImage, type Image } from '../images/reference.ts';
+import { objectionTo, type Circumstances, type Objection } from '../policy/allowlist.ts';
 import type { ImagePolicy } from '../policy/images.ts';
+import type { Mode } from '../policy/modes.ts';
 import type { Namespace } from '../policy/namespaces.ts';
 import type { Requirement } from '../policy/signatures.ts';
 import type { Signer } from '../policy/signers.ts';
@@ -43,11 +44,27 @@ export interface ImageRegistry {
   signingOf(image: PinnedImage, requirement: Requirement, lookUpContext: LookUpContext): Promise<Signing>;
 }
 
-/** An image that the allowlist denies is never looked up, so a tenant cannot make us call a host of their choice. */
-export function mayLookUp(image: Image, images: ImagePolicy, circumstances: Circumstances): boolean {
-  return (
-    objectionTo(image, images, { ...circumstances, gainsDigest: true, digestIsOfTag: true }) === undefined
-  );
+/** What the allowlist has against the image, whatever digest its tag stands for. */
+export function objectionBeforeLookUp(
+  image: Image,
+  images: ImagePolicy,
+  circumstances: Circumstances,
+): Objection | undefined {
+  return objectionTo(image, images, { ...circumstances, gainsDigest: true, digestIsOfTag: true });
+}
+
+/**
+ * An image that the allowlist objects to is not looked up, so a tenant cannot make us call a host of their choice. But
+ * where the allowlist does not deny, an entry of `images.signatures` that enforces must still be met. `mode` is that of
+ * the look-up.
+ */
+export function overridesObjection(mode: Mode, images: ImagePolicy, namespace: Namespace): boolean {
+  return mode === 'enforce' && images.modes.atWorstIn(namespace) !== 'enforce';
+}
+
+/** For an outcome's `unchecked`. */
+export function digestNotChecked(image: Image): string {
+  return `the digest of ${formatImage({ ...image, digest: undefined })}`;
 }
 
 /** Whether the image's tag currently resolves to its digest. False if the look-up fails. */

@@ -6,15 +6,22 @@ import { overlapsAny } from '../images/pattern.ts';
 import { formatImage } from '../images/reference.ts';
 import { PREFIX } from '../kubernetes/names.ts';
 import { POD } from '../kubernetes/workloads.ts';
-import { judgeSource, type Circumstances } from '../policy/allowlist.ts';
+import { judgeSource } from '../policy/allowlist.ts';
 import type { ImagePolicy } from '../policy/images.ts';
 import type { Policy } from '../policy/policy.ts';
-import { mirrored, mirroredPatterns } from '../policy/trust.ts';
-import { exemptionOf, findingOnSource, mayRewrite, namedImagesIn, type NamedImage } from './named-images.ts';
+import { isPinned, mirrored, mirroredPatterns } from '../policy/trust.ts';
+import {
+  exemptionOf,
+  findingOnSource,
+  isPinOf,
+  mayRewrite,
+  namedImagesIn,
+  type NamedImage,
+} from './named-images.ts';
 import { withValue, withValues } from './objects.ts';
 import { ORIGINALS, keyOf, originalsIn } from './original-images.ts';
-import { imageModes, isChangeablePod } from './pods.ts';
-import type { Outcome, Rule } from './rule.ts';
+import { imageBefore, imageModes, isChangeablePod } from './pods.ts';
+import type { AdmissionRequest, Outcome, Rule, RuleContext } from './rule.ts';
 
 export const mirrors: Rule = {
   name: 'mirrors',
@@ -50,9 +57,8 @@ export const mirrors: Rule = {
       request.object,
       moved.map(({ use, pulled }) => [use.field, pulled]),
     );
-    const circumstances = { namespace: context.namespace, now: context.now, groups: request.userInfo.groups };
     return {
-      ...judgeSources(moved, images, circumstances),
+      ...judgeSources(moved, images, request, context),
       object: withValue(renamed, ['metadata', 'annotations', PREFIX + ORIGINALS], record),
       // Through a subresource, the annotation serves only this call's messages: the API server drops it afterwards.
       auditAnnotations:
@@ -65,15 +71,26 @@ export const mirrors: Rule = {
 function judgeSources(
   moved: readonly NamedImage[],
   images: ImagePolicy,
-  circumstances: Circumstances,
+  request: AdmissionRequest,
+  { namespace, now }: RuleContext,
 ): Outcome {
   if (images.deniedSources.length === 0) return {};
-  const exemptions = moved.flatMap(({ use, image }) => {
+  const circumstances = { namespace, now, groups: request.userInfo.groups };
+  // Applying a running Pod's manifest again brings back the written name, which leads to the image that it has.
+  const before = imageBefore(request);
+  const added = moved.filter(({ use, image }) => {
+    const [pulled, running] = [mirrored(image, images), before(use)];
+    return (
+      running !== formatImage(pulled) &&
+      !(isPinOf(pulled, running, images) && isPinned(pulled, images, namespace))
+    );
+  });
+  const exemptions = added.flatMap(({ use, image }) => {
     const { exception } = judgeSource(image, images, circumstances);
     return exception ? exemptionOf(use, exception) : [];
   });
   return {
-    findings: moved.flatMap((named) => findingOnSource(named, images, circumstances) ?? []),
+    findings: added.flatMap((named) => findingOnSource(named, images, circumstances) ?? []),
     exemptions: exemptions.length > 0 ? exemptions : undefined,
   };
 }

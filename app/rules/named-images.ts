@@ -7,7 +7,7 @@ import { mayRequireDigest, resolveImage, type ImagePolicy } from '../policy/imag
 import { isPinned, mirrored } from '../policy/trust.ts';
 import { textAt } from './objects.ts';
 import { newImagesWithOriginals } from './original-images.ts';
-import { describeUse, hasLabels, type ImageUse } from './pods.ts';
+import { describeUse, hasLabels, isStaticPod, type ImageUse } from './pods.ts';
 import type { AdmissionRequest, Exemption, Finding, RuleContext } from './rule.ts';
 
 export interface NamedImage {
@@ -41,6 +41,7 @@ export function mayRewrite(
   kind: WorkloadKind,
   { policy, namespace }: RuleContext,
 ): boolean {
+  if (isStaticPod(request)) return false;
   // An image that is never pulled is on the node under its original name.
   const pullPolicy = use.holder === 'image volume' ? 'pullPolicy' : 'imagePullPolicy';
   if (textAt(request.object, [...use.field.slice(0, -1), pullPolicy]) === 'Never') return false;
@@ -50,6 +51,13 @@ export function mayRewrite(
     hasLabels(request.object, kind, left.selector ?? []) &&
     (left.namespaces?.has(namespace) ?? true)
   );
+}
+
+/** Whether pinning made `pinned` of this image, at some time. */
+export function isPinOf(image: Image, pinned: string | undefined, images: ImagePolicy): pinned is string {
+  const old = pinned === undefined ? undefined : resolveImage(images, pinned);
+  if (!old || 'malformed' in old || old.digest === undefined || image.digest !== undefined) return false;
+  return old.host === image.host && old.path === image.path && old.tag === (image.tag ?? 'latest');
 }
 
 /** A Pod has been through the mutating rules already. A template is judged by what its Pods will become. */

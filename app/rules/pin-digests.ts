@@ -8,14 +8,13 @@ import { signedPatternsOf } from '../gate/signatures.ts';
 import { formatImage } from '../images/reference.ts';
 import { POD } from '../kubernetes/workloads.ts';
 import { messageOf } from '../messages/errors.ts';
-import { resolveImage, type ImagePolicy } from '../policy/images.ts';
 import type { Mode } from '../policy/modes.ts';
 import type { Policy } from '../policy/policy.ts';
 import { needsRegistry, pinningMode, signatureException } from '../policy/trust.ts';
-import { mayLookUp } from './image-registry.ts';
-import { findingOn, mayRewrite, namedImagesIn, type NamedImage } from './named-images.ts';
+import { digestNotChecked, objectionBeforeLookUp, overridesObjection } from './image-registry.ts';
+import { findingOn, isPinOf, mayRewrite, namedImagesIn, type NamedImage } from './named-images.ts';
 import { withValues } from './objects.ts';
-import { describeUse, imageModes, imagesIn, isChangeablePod, type ImageUse } from './pods.ts';
+import { describeUse, imageBefore, imageModes, isChangeablePod } from './pods.ts';
 import { outageWarning } from './registry-outage.ts';
 import type { AdmissionRequest, Finding, Rule, RuleContext } from './rule.ts';
 
@@ -44,9 +43,9 @@ export const pinDigests: Rule = {
     });
     if (tagged.length === 0) return undefined;
 
-    const running = request.oldObject == null ? [] : imagesIn(request.oldObject, POD);
+    const before = imageBefore(request);
     const pins = tagged.map((one) =>
-      pin(one, running, request, context).catch((error) => failure(one, error)),
+      pin(one, before(one.use), request, context).catch((error) => failure(one, error)),
     );
     return Promise.all(pins).then((all) => {
       const changes = all.flatMap(({ pinned }, at) =>
@@ -100,23 +99,10 @@ function match({ images }: Policy): Match[] {
   ];
 }
 
-/** Applying a Pod's manifest again brings back the bare tag. A new digest for it would restart the container. */
-function earlierPin(
-  { use, image }: NamedImage,
-  running: ImageUse[],
-  images: ImagePolicy,
-): string | undefined {
-  const before = running.find(({ holder, name }) => holder === use.holder && name === use.name);
-  const old = before && resolveImage(images, before.image);
-  if (!old || 'malformed' in old || old.digest === undefined) return undefined;
-  const same = old.host === image.host && old.path === image.path && old.tag === (image.tag ?? 'latest');
-  return same ? before.image : undefined;
-}
-
 /** Rejects if the registry, or a namespace label that the answer depends on, cannot be read. */
 async function pin(
   tagged: Tagged,
-  running: ImageUse[],
+  running: string | undefined,
   request: AdmissionRequest,
   context: RuleContext,
 ): Promise<Pin> {
@@ -126,12 +112,17 @@ async function pin(
   const circumstances = { namespace, now, groups: request.userInfo.groups };
   if (!mayRewrite(use, request, POD, context)) return {};
   if (!images.pinDigests.match(image) && signatureException(image, images, circumstances)) return {};
-  const pinned = earlierPin(tagged, running, images);
-  if (pinned) return { pinned };
-  if (!mayLookUp(image, images, circumstances)) return {};
-  if (!registry) return { unchecked: `the digest of ${formatImage(image)}` };
+  // Applying a Pod's manifest again brings back the bare tag. A new digest for it would restart the container.
+  if (isPinOf(image, running, images)) return { pinned: running };
+  const objection = objectionBeforeLookUp(image, images, circumstances);
+  if (objection && !overridesObjection(mode, images, namespace)) return {};
+  if (!registry) return { unchecked: digestNotChecked(image) };
 
-  const findings: Finding[] = [];
+  // Validation accepts `latest` beside a digest, so this is the last chance to warn about it.
+  const findings: Finding[] =
+    objection?.code === 'latest-tag'
+      ? [findingOn(use, objection.code, `${describeUse(use, formatImage(image))} ${objection.why}`)]
+      : [];
   const onStaleAnswer = (cause: string): void =>
     void findings.push(outageWarning(use, 'pinned', cause, mode));
   const digest = await registry.digestOf(image, { namespace: namespace.name, deadline, onStaleAnswer });

@@ -101,7 +101,9 @@ export function imagesIn(object: unknown, { specPath }: WorkloadKind): ImageUse[
 export function newImagesIn(request: AdmissionRequest, kind: WorkloadKind): ImageUse[] {
   const old =
     request.operation === 'UPDATE' && request.oldObject != null ? imagesIn(request.oldObject, kind) : [];
-  const keyOf = ({ name, image }: ImageUse): string => (kind === POD ? JSON.stringify([name, image]) : image);
+  // A volume may have the name of a container.
+  const keyOf = ({ holder, name, image }: ImageUse): string =>
+    kind === POD ? JSON.stringify([holder === 'image volume', name, image]) : image;
   const known = new Set(old.map(keyOf));
   const uses = imagesIn(request.object, kind).filter((use) => known.size === 0 || !known.has(keyOf(use)));
   if (uses.length <= MAX_IMAGES) return uses;
@@ -109,6 +111,15 @@ export function newImagesIn(request: AdmissionRequest, kind: WorkloadKind): Imag
     kind.specPath,
     `the pod brings ${uses.length} containers and image volumes, and the limit is ${MAX_IMAGES}`,
   );
+}
+
+/** Gives the image that a Pod's container or volume had before this update. */
+export function imageBefore({ oldObject }: AdmissionRequest): (use: ImageUse) => string | undefined {
+  const keyOf = ({ holder, name }: ImageUse): string => `${holder}/${name}`;
+  const old = new Map(
+    (oldObject == null ? [] : imagesIn(oldObject, POD)).map((use) => [keyOf(use), use.image]),
+  );
+  return (use) => old.get(keyOf(use));
 }
 
 /** As in `container "web": image "nginx" (docker.io/library/nginx)`. */

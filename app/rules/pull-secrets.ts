@@ -51,7 +51,9 @@ export const pullSecrets: Rule = {
     if (policy.pullSecrets.length === 0 || operation !== 'CREATE' || !isChangeablePod(request))
       return undefined;
 
-    const images = newImagesIn(request, POD).map(({ image }) => resolveImage(policy.images, image));
+    const images = newImagesIn(request, POD)
+      .filter(({ image }) => !policy.images?.placeholders.includes(image))
+      .map(({ image }) => resolveImage(policy.images, image));
     const references = listAt(object, REFERENCES);
     const missing = policy.pullSecrets.filter(
       ({ name, registries, namespaces }) =>

@@ -17,8 +17,21 @@ import type { Namespace } from '../policy/namespaces.ts';
 import type { Policy } from '../policy/policy.ts';
 import { appliesIn, type Requirement, type SignatureRule } from '../policy/signatures.ts';
 import { signatureException, signatureRulesFor } from '../policy/trust.ts';
-import { isDigestOfTag, mayLookUp, type LookUpContext, type ImageRegistry } from './image-registry.ts';
-import { asPulled, findingOn, namedImagesIn, type NamedImage, type PulledImage } from './named-images.ts';
+import {
+  isDigestOfTag,
+  objectionBeforeLookUp,
+  overridesObjection,
+  type LookUpContext,
+  type ImageRegistry,
+} from './image-registry.ts';
+import {
+  asPulled,
+  findingOn,
+  mayRewrite,
+  namedImagesIn,
+  type NamedImage,
+  type PulledImage,
+} from './named-images.ts';
 import { TooLarge } from './objects.ts';
 import { describeUse, imageModes, isStaticPod, workloadIn } from './pods.ts';
 import { outageWarning } from './registry-outage.ts';
@@ -63,8 +76,19 @@ export const signatures: Rule = {
 
     const needed = namedImages.flatMap((named) => checksOf(asPulled(named, request, kind, context), images));
     if (needed.length === 0) return undefined;
+    const inModeOf = (check: Check, findings: Finding[]): Finding[] => {
+      const mode = check.mode === 'enforce' && isStaticPod(request) ? 'warn' : check.mode;
+      return findings.map((finding) => ({ mode, ...finding }));
+    };
     if (!registry) {
-      return { unchecked: [...new Set(needed.map(({ image }) => `the signature of ${formatImage(image)}`))] };
+      const staysUnpinned = ({ use, image }: Check): boolean =>
+        !isTemplate && image.digest === undefined && !mayRewrite(use, request, kind, context);
+      const undecided = needed.filter((check) => !staysUnpinned(check));
+      const findings = needed.filter(staysUnpinned).flatMap((check) => inModeOf(check, [lacksDigest(check)]));
+      return {
+        findings: withoutRepeats(findings),
+        unchecked: [...new Set(undecided.map(({ image }) => `the signature of ${formatImage(image)}`))],
+      };
     }
 
     const lookUpContext = { namespace: request.namespace, deadline };
@@ -73,8 +97,7 @@ export const signatures: Rule = {
       const findings = check.labelError
         ? [lookUpFailed(check, check.labelError)]
         : await verify(check, isTemplate, registry, lookUpContext);
-      const mode = check.mode === 'enforce' && isStaticPod(request) ? 'warn' : check.mode;
-      return findings.map((finding) => ({ mode, ...finding }));
+      return inModeOf(check, findings);
     });
     return Promise.all(results).then((all) => ({ findings: withoutRepeats(all.flat()) }));
   },
@@ -89,7 +112,7 @@ function checksOf({ use, image, circumstances }: PulledImage, images: ImagePolic
   let imageError: Error | undefined;
   try {
     if (signatureException(image, images, circumstances)) return [];
-    isAllowed = mayLookUp(image, images, circumstances);
+    isAllowed = !objectionBeforeLookUp(image, images, circumstances);
     isSparedByTag = !!signatureException(image, images, { ...circumstances, digestIsOfTag: true });
   } catch (error) {
     imageError = error as Error;
@@ -97,8 +120,7 @@ function checksOf({ use, image, circumstances }: PulledImage, images: ImagePolic
   const isFromMirror = images.mirrors.serves(image);
   return entries.flatMap((entry) => {
     const mode = entry.mode ?? images.modes.atWorstIn(namespace);
-    // The allowlist reports such an image. But if it only warns, an entry that enforces must still be met.
-    if (!isAllowed && (mode !== 'enforce' || images.modes.atWorstIn(namespace) === 'enforce')) return [];
+    if (!isAllowed && !overridesObjection(mode, images, namespace)) return [];
     const applies = appliesIn(entry, namespace);
     if (applies === false) return [];
     const labelError = applies === true ? imageError : applies;
@@ -142,15 +164,7 @@ async function verify(
   lookUpContext: LookUpContext,
 ): Promise<Finding[]> {
   const { image, entry, requirement } = check;
-  if (image.digest === undefined && !isTemplate) {
-    return [
-      finding(
-        check,
-        'digest-required',
-        `needs ${describeRequired(requirement)}, and has no digest to verify; its tag could move`,
-      ),
-    ];
-  }
+  if (image.digest === undefined && !isTemplate) return [lacksDigest(check)];
   try {
     const pinned = { ...image, digest: image.digest ?? (await registry.digestOf(image, lookUpContext)) };
     const stored = { ...pinned, ...entry.repository };
@@ -165,6 +179,11 @@ async function verify(
   } catch (error) {
     return [lookUpFailed(check, error)];
   }
+}
+
+function lacksDigest(check: Check): Finding {
+  const problem = `needs ${describeRequired(check.requirement)}, and has no digest to verify; its tag could move`;
+  return finding(check, 'digest-required', problem);
 }
 
 function lookUpFailed(check: Check, error: unknown): Finding {

@@ -5,10 +5,15 @@
 import { builtInKind, type Kind } from '../kubernetes/kinds.ts';
 import { POD, type WorkloadKind } from '../kubernetes/workloads.ts';
 import { formatPath, type FieldPath } from '../messages/field-path.ts';
-import { admit, type RuledFinding, type Verdict } from './engine.ts';
+import { MODES } from '../policy/modes.ts';
+import { needsRegistry } from '../policy/trust.ts';
+import { groupBy } from '../values/group-by.ts';
+import { admit, review, type RuledFinding, type Verdict } from './engine.ts';
+import type { ImageRegistry } from './image-registry.ts';
 import { Unreadable, fieldsAt, isFields, valueAt, type Fields } from './objects.ts';
 import { workloadIn } from './pods.ts';
 import type { AdmissionRequest, Context } from './rule.ts';
+import type { Candidate } from './user-rules/judge.ts';
 
 export interface Simulation extends Verdict {
   /** The Pod that a template would make, if a rule changes it. */
@@ -29,10 +34,8 @@ export async function simulate(creation: Creation, context: Context): Promise<Si
   const object = verdict.object ?? creation.object;
   if (context.policy.rules.length === 0 || creation.staticPodNode || !isFields(object)) return verdict;
   const { judgeByRules } = await (userRules ??= import('./user-rules/judge.ts'));
-  const { findings, unchecked } = await judgeByRules(
-    { ...creation, object, changedPod: verdict.pod?.after },
-    context,
-  );
+  const pods = await withDigests(creation, { object, changedPod: verdict.pod?.after }, context);
+  const { findings, unchecked } = await judgeByRules({ ...creation, ...pods }, context);
   return {
     ...verdict,
     findings: [...verdict.findings, ...findings],
@@ -41,6 +44,32 @@ export async function simulate(creation: Creation, context: Context): Promise<Si
 }
 
 let userRules: Promise<typeof import('./user-rules/judge.ts')> | undefined;
+
+/** It gives every tag the same digest, and is asked nothing else. */
+const PRETEND_REGISTRY: ImageRegistry = {
+  isCommand: true,
+  digestOf: () => Promise.resolve(`sha256:${'0'.repeat(64)}`),
+  signingOf: () => Promise.resolve({ kind: 'unsigned' }),
+};
+
+type Changed = Pick<Candidate, 'object' | 'changedPod'>;
+
+/** In the cluster, the policy's `rules` see a Pod after pinning. Offline, a digest of zeros stands for each real one. */
+async function withDigests(creation: Creation, changed: Changed, context: Context): Promise<Changed> {
+  if (context.registry || !needsRegistry(context.policy.images)) return changed;
+  const request = requestFor(creation);
+  const workload = workloadIn(request);
+  const pod =
+    workload === POD ? changed.object : workload && (changed.changedPod ?? podOf(request, workload));
+  if (!pod) return changed;
+  const { object: pinned } = await review(
+    { phase: 'mutate', subject: 'workloads', stage: 'main' },
+    { ...request, kind: POD, resource: POD, object: pod },
+    { ...context, registry: PRETEND_REGISTRY },
+  );
+  if (!pinned) return changed;
+  return workload === POD ? { object: pinned } : { ...changed, changedPod: pinned };
+}
 
 async function simulateWebhook(creation: Creation, context: Context): Promise<Simulation> {
   const request = requestFor(creation);
@@ -61,17 +90,19 @@ async function simulateWebhook(creation: Creation, context: Context): Promise<Si
     context,
     'workloads',
   );
-  const reported = new Set(own.findings.map(({ field }) => formatPath(field ?? [])));
+  const reported = groupBy(own.findings, ({ field }) => formatPath(field ?? []));
   const podFindings = pods.findings.flatMap((finding): RuledFinding | [] => {
     const field = [
       ...workload.specPath.slice(0, -1),
       ...(fieldAsWritten(finding.field, pods.object, pod) ?? []),
     ];
-    const { image } = finding;
+    const { image, mode } = finding;
+    const isAsGrave = (other: RuledFinding): boolean => MODES.indexOf(other.mode) <= MODES.indexOf(mode);
     // The template's own verdict has it already, or it is an image placeholder, which another webhook will replace.
     const isRedundant =
       image !== undefined &&
-      (reported.has(formatPath(field)) || context.policy.images?.placeholders.includes(image));
+      ((reported.get(formatPath(field)) ?? []).some(isAsGrave) ||
+        context.policy.images?.placeholders.includes(image));
     return isRedundant ? [] : { ...finding, field, message: `in its Pods, ${finding.message}` };
   });
   return {

@@ -153,7 +153,11 @@ webhooks:
                   ) +
                   volumes.map(volume,
                     has(volume.image),
-                    [has(volume.name) ? volume.name : "", has(volume.image.reference) ? volume.image.reference : ""]
+                    [
+                      has(volume.name) ? volume.name : "",
+                      has(volume.image.reference) ? volume.image.reference : "",
+                      dyn("volume")
+                    ]
                   ) :
                   [])[0])[0])[0]
             ].map(oldImages,
@@ -171,7 +175,11 @@ webhooks:
               ) +
               volumes.map(volume,
                 has(volume.image),
-                [has(volume.name) ? volume.name : "", has(volume.image.reference) ? volume.image.reference : ""]
+                [
+                  has(volume.name) ? volume.name : "",
+                  has(volume.image.reference) ? volume.image.reference : "",
+                  dyn("volume")
+                ]
               )
             ].map(images,
             size(images) <= 150 &&

@@ -55,6 +55,7 @@ import {
   requirementsOf,
   type Sidecar,
 } from '../../policy/sidecars.ts';
+import { mustBeSkippedWhenDown } from './look-ups.ts';
 import { WantedTemplates, agreesWith, mountIdOf, nameOf, type List } from './parts.ts';
 import { hasUncheckedFields, notesOnUncheckedFields } from './unchecked-fields.ts';
 import { IS_UNVERIFIED, UNVERIFIED } from './unverified.ts';
@@ -70,7 +71,7 @@ interface Step {
   readonly insertion?: { readonly list: Sidecar['list'] | 'volumes'; readonly result: List };
 }
 
-export function sidecarChange({ sidecars }: Policy, draft: Draft): Change | undefined {
+export function sidecarChange({ sidecars, images }: Policy, draft: Draft): Change | undefined {
   if (sidecars.length === 0) return undefined;
   const { variables } = draft;
   const wanted = new WantedTemplates(sidecars, variables);
@@ -87,6 +88,9 @@ export function sidecarChange({ sidecars }: Policy, draft: Draft): Change | unde
   // The patches to the Pod's own containers come first, while those have the indexes that they came with.
   const steps: Step[] = [
     { fits: not(isAny(namesOf('uncheckedTemplates', hasUncheckedFields))) },
+    {
+      fits: not(or(...sidecars.map((one) => and(isIn(one.name, names), mustBeSkippedWhenDown(one, images))))),
+    },
     { fits: runsOnOs(wanted) },
     { fits: everyName((name) => not(isTaken(name))) },
     ...STARTUP_LISTS.flatMap((list) => mounts(list, wanted, variables)),

@@ -4,7 +4,14 @@ import { install } from '../../rig/install.ts';
 import { collectionOf, pod, verdictOn, workload } from '../../rig/objects.ts';
 import { SEED } from '../../rig/seed.ts';
 import { CLUSTER_TOOLS, describeWith } from '../../rig/suite.ts';
-import { LABELS_BY_NAMESPACE, deniedSourcePolicies, estatePolicies, estateRequests } from './estate.ts';
+import { unsignedRegistry } from '../registry/fixtures.ts';
+import {
+  LABELS_BY_NAMESPACE,
+  deniedSourcePolicies,
+  estatePolicies,
+  estateRequests,
+  pinningPolicies,
+} from './estate.ts';
 
 const GROUPS = { admin: ['system:masters'], oncall: ['system:masters', 'oncall'] };
 
@@ -24,7 +31,7 @@ describeWith(CLUSTER_TOOLS, 'namespaces by name, glob and label', () => {
   afterEach(() => installed?.stop());
   afterAll(() => api?.stop());
 
-  const seen = { allowed: 0, warned: 0, denied: 0, deniedByLabels: 0, deniedAsWritten: 0 };
+  const seen = { allowed: 0, warned: 0, denied: 0, deniedByLabels: 0, deniedAsWritten: 0, withPinning: 0 };
   const policies = [
     ...fc.sample(estatePolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 6) }),
     ...fc.sample(deniedSourcePolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 2) }),
@@ -62,6 +69,26 @@ describeWith(CLUSTER_TOOLS, 'namespaces by name, glob and label', () => {
         seen[denied ? 'denied' : warned ? 'warned' : 'allowed']++;
         if (up[at].text.includes('Its labels decide')) seen.deniedByLabels++;
         if (verdicts[at].findings.some(({ rule }) => rule === 'mirrors')) seen.deniedAsWritten++;
+      }
+    },
+  );
+
+  const pinning = fc.sample(pinningPolicies, { seed: SEED, numRuns: Number(process.env.RUNS ?? 2) });
+  test.each(pinning.map((policy, index) => [index, JSON.stringify(policy)]))(
+    'what the API server decides about a template by itself agrees with the rules on pinning policy %i',
+    async (index, policy) => {
+      installed = await install(api, policy, { replicas: 0 });
+      const context = { labelsOf: (name) => LABELS_BY_NAMESPACE[name], registry: unsignedRegistry() };
+      const requests = fc.sample(estateRequests, { seed: SEED + index, numRuns: 200 });
+      const templates = requests.map(({ object }) => object).filter(({ kind }) => kind !== 'Pod');
+      const statuses = await Promise.all(templates.map(async (object) => (await create(object)).status));
+      for (const [at, object] of templates.entries()) {
+        const { findings } = await verdictOn(policy, object, {}, context);
+        const given = { policy, object: JSON.stringify(object) };
+        const status = findings.some(({ mode }) => mode === 'enforce') ? 403 : 201;
+        if (statuses[at] === 500) continue;
+        expect({ ...given, status: statuses[at] }).toEqual({ ...given, status });
+        seen.withPinning++;
       }
     },
   );

@@ -1,6 +1,7 @@
 /** Policies, namespaces and workloads from a small vocabulary of names, globs, labels, tags and digests. */
 import fc from 'fast-check';
 import { DIGEST, workload } from '../../rig/objects.ts';
+import { PUBLIC_KEY } from '../registry/fixtures.ts';
 
 const { constantFrom: oneOf } = fc;
 const OTHER_DIGEST = `sha256:${'cd'.repeat(32)}`;
@@ -89,6 +90,29 @@ export const estatePolicies = fc.record({
     { requiredKeys: ['allow', 'namespaces'] },
   ),
 });
+
+const PINNABLE = PLAIN.slice(0, -1);
+
+/** Pinning decides whether a template meets `tags`, and whether a digest may stand beside an allowed tag. */
+export const pinningPolicies = fc
+  .tuple(
+    estatePolicies,
+    fc.record(
+      {
+        tags: oneOf('digest', 'digest', 'not-latest'),
+        pinDigests: fc.subarray(PINNABLE, { minLength: 1 }),
+        signatures: fc
+          .tuple(fc.subarray(PINNABLE, { minLength: 1 }), selector)
+          .map(([images, one]) => [{ images, namespaces: [one], publicKeys: [PUBLIC_KEY] }]),
+        leaveAsWritten: selector.map((one) => ({ namespaces: [one] })),
+      },
+      { requiredKeys: ['tags', 'pinDigests'] },
+    ),
+  )
+  .map(([policy, pins]) => ({
+    ...policy,
+    images: { ...policy.images, ...pins, allow: [...policy.images.allow, 'ghcr.example/acme'] },
+  }));
 
 const HOSTS = ['ghcr.example', '1.dkr.ecr.eu.aws.example', '*.eu.aws.example', '*.ecr.*.aws.example'];
 
