@@ -79,6 +79,22 @@ function isOptionalField(node: Node): node is Node & { op: '.' | '.?' | '[]' | '
   return (node.op === '.' || node.op === '.?') && isOptional(node);
 }
 
+/**
+ * As in `object.metadata.labels[?'team']` or `containers.first()`. The API server knows no type for such an item, so
+ * `orValue` gives it the type of the default. After a field, as in `object.?spec`, the result stays `dyn`.
+ */
+function isItemOfVariable(node: Node): boolean {
+  const { name = '', args: [list] = [] } = callAt(node) ?? {};
+  if (name === '.first' || name === '.last') return list !== undefined && isPath(list);
+  return (node.op === '[]' || node.op === '[?]') && isPath(node) && isOptional(node);
+}
+
+function isPath(node: Node): boolean {
+  if (node.op === '.' || node.op === '.?' || node.op === '[]' || node.op === '[?]')
+    return isPath(node.args[0]);
+  return node.op === 'id';
+}
+
 function isConstant(node: Node): boolean {
   return node.op === 'value' || (node.op === 'list' && node.args.every(isConstant));
 }
@@ -98,7 +114,8 @@ function translateCall(node: Node, { name, args }: Call): string {
   if (name === '.orValue' && args.length === 2) {
     // The library could not go on to read the items of a list whose only type is that of `[]`.
     const absent = translate(second!).replace(/^(\[\]|\{\})$/, 'dyn($1)');
-    return `_asOptional(${translate(first!)}, 0).orValue(${absent})`;
+    const receiver = isItemOfVariable(first!) ? `dyn(${translate(first!)})` : translate(first!);
+    return `_asOptional(${receiver}, 0).orValue(${absent})`;
   }
   if (STANDARD.has(name)) {
     return print(node, (child) => (args.includes(child) ? metered('_read', child) : print(child)));

@@ -31,6 +31,8 @@ export const TRUE = lines`
   @.?no.such.orValue(1) == 1 && @.labels[?'team'].value() == 'shop' && !@.ports[?5].hasValue()
   @.?no.or(@.?count) == optional.of(3) && @.?no == optional.none() && @.?on != optional.of(false)
   @.count.orValue(1) == 3 && @.ports.orValue([]).all(p, p.port > 1) && @.labels.orValue({}).team == 'shop'
+  'shop' in [@.labels[?'team'].orValue(''), 'a'] && @.?labels.team.orValue('') != null && @.?labels[?'no'].orValue(true)
+  @.mixed.filter(x, x != 1)[?0].orValue(0) == 'a' && @.ports[?0].orValue({}).port == 80 && @.ports.last().orValue(null) != null
   @.?count.optMap(n, n + 1).value() == 4 && !@.?labels.optFlatMap(l, l.?no).hasValue()
   !optional.ofNonZeroValue(@.empty).hasValue() && optional.ofNonZeroValue(@.count).hasValue()
   @.numbers.first().value() == 3 && @.numbers.last().value() == 2 && !@.empty.first().hasValue()
@@ -168,6 +170,13 @@ export const REFUSED = [
   ["object.kind.split('.').sum() == ''", 'has a type error: list<string> cannot be summed.'],
   ['[object.kind, []] != []', 'has [] among items of another type. Wrap each item in dyn().'],
   ['object.kind.orValue(1).hasValue()', /no matching overload/],
+  ["object.metadata.labels[?'team'].orValue('') != null", /no such overload: string != null/],
+  ["object.metadata.?labels['team'].orValue('') > 1", /no such overload: string > int/],
+  [
+    "'a' in [object.metadata.?labels[?'a'].orValue(''), object.kind]",
+    /List elements must have the same type/,
+  ],
+  ["object.spec.args.first().orValue('') == null", /no such overload: string == null/],
   ['object[null] == 1', 'has an index that is no key or position: null.'],
   ["type(object).name == ''", /reads a field of a type/],
   ['9223372036854775808 > 0', /too large for an int/],
