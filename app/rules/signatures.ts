@@ -8,10 +8,10 @@ import { isCovered } from '../gate/image-names.ts';
 import { POD_IMAGE_CHANGES, onlyIn, type Match } from '../gate/match.ts';
 import { mayBringImage } from '../gate/pod-images.ts';
 import { signedPatternsOf } from '../gate/signatures.ts';
-import { formatImage } from '../images/reference.ts';
+import { formatImage, type Image } from '../images/reference.ts';
 import { POD } from '../kubernetes/workloads.ts';
 import { messageOf } from '../messages/errors.ts';
-import type { ImagePolicy } from '../policy/images.ts';
+import { resolveImage, type ImagePolicy } from '../policy/images.ts';
 import { MODES, type Mode } from '../policy/modes.ts';
 import type { Namespace } from '../policy/namespaces.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -33,9 +33,9 @@ import {
   type PulledImage,
 } from './named-images.ts';
 import { TooLarge } from './objects.ts';
-import { describeUse, imageModes, isStaticPod, workloadIn } from './pods.ts';
+import { describeUse, imageModes, isStaticPod, newImagesIn, workloadIn } from './pods.ts';
 import { outageWarning } from './registry-outage.ts';
-import type { Finding, Rule } from './rule.ts';
+import type { AdmissionRequest, Finding, Rule, RuleContext } from './rule.ts';
 import { codeFor, describeFailure, describeRequired, remedyFor } from './signature-messages.ts';
 
 /** One image, and one signature or attestation that an entry of `images.signatures` requires of it. */
@@ -75,7 +75,9 @@ export const signatures: Rule = {
     }
 
     const needed = namedImages.flatMap((named) => checksOf(asPulled(named, request, kind, context), images));
-    if (needed.length === 0) return undefined;
+    const unnamed =
+      isTemplate || isStaticPod(request) ? [] : findingsOnInvalidNames(request, images, context);
+    if (needed.length === 0) return unnamed.length > 0 ? { findings: unnamed } : undefined;
     const inModeOf = (check: Check, findings: Finding[]): Finding[] => {
       const mode = check.mode === 'enforce' && isStaticPod(request) ? 'warn' : check.mode;
       return findings.map((finding) => ({ mode, ...finding }));
@@ -86,7 +88,7 @@ export const signatures: Rule = {
       const undecided = needed.filter((check) => !staysUnpinned(check));
       const findings = needed.filter(staysUnpinned).flatMap((check) => inModeOf(check, [lacksDigest(check)]));
       return {
-        findings: withoutRepeats(findings),
+        findings: withoutRepeats([...unnamed, ...findings]),
         unchecked: [...new Set(undecided.map(({ image }) => `the signature of ${formatImage(image)}`))],
       };
     }
@@ -99,7 +101,7 @@ export const signatures: Rule = {
         : await verify(check, isTemplate, registry, lookUpContext);
       return inModeOf(check, findings);
     });
-    return Promise.all(results).then((all) => ({ findings: withoutRepeats(all.flat()) }));
+    return Promise.all(results).then((all) => ({ findings: withoutRepeats([...unnamed, ...all.flat()]) }));
   },
 };
 
@@ -127,6 +129,31 @@ function checksOf({ use, image, circumstances }: PulledImage, images: ImagePolic
     const check = { use, image, entry, mode, isFromMirror, isSparedByTag, labelError };
     return entry.requirements.map((requirement) => ({ ...check, requirement }));
   });
+}
+
+/** Only the pattern `*` covers it. */
+const ANY_IMAGE: Image = { host: '', path: '', tag: '', short: false };
+
+/**
+ * A node runs some names that are not valid here, such as a bare image ID. Where the allowlist only warns about them,
+ * they must not get past an entry that enforces for every image.
+ */
+function findingsOnInvalidNames(
+  request: AdmissionRequest,
+  images: ImagePolicy,
+  { namespace, now }: RuleContext,
+): Finding[] {
+  if (!images.signatures.some((entry) => entry.mode === 'enforce' && entry.images.match(ANY_IMAGE)))
+    return [];
+  const circumstances = { namespace, now, groups: request.userInfo.groups };
+  return newImagesIn(request, POD)
+    .filter(({ image }) => 'malformed' in resolveImage(images, image))
+    .flatMap((use) => checksOf({ use, image: ANY_IMAGE, circumstances }, images))
+    .filter(({ mode }) => overridesObjection(mode, images, namespace))
+    .map(({ use, requirement, mode }) => {
+      const message = `${describeUse(use)} needs ${describeRequired(requirement)}, and is not a valid image name`;
+      return { ...findingOn(use, 'invalid-image', message), mode };
+    });
 }
 
 function match({ images }: Policy): Match[] {

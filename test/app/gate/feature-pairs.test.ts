@@ -43,6 +43,20 @@ describeWith([...CLUSTER_TOOLS, ...REGISTRY_TOOLS], 'two features together', () 
     expect((await create(pod(`${registry.host}/web:2`))).json().message).toContain('has no signature');
   });
 
+  test('where the allowlist warns, an image ID does not get past a signature that every image needs', async () => {
+    const signatures = [
+      { images: ['*'], namespaces: ['prod'], mode: 'enforce', publicKeys: [PUBLIC_KEY] },
+      { images: ['quay.example'], mode: 'enforce', publicKeys: [PUBLIC_KEY] },
+    ];
+    installed = await install(api, policyOf({ mode: 'warn', allow: ['quay.example'], signatures }));
+    for (const image of [DIGEST, DIGEST.split(':')[1], 'my_host.example/web:1']) {
+      expect((await create(pod(image), 'prod')).json().message).toMatch(/needs a signature.* not a valid/);
+      expect([await statusOf(pod(image)), await statusOf(workload('Job', image), 'prod')]).toEqual([
+        201, 201,
+      ]);
+    }
+  });
+
   test('a debug container does not inherit the exception of an image volume that has the same name', async () => {
     const exceptions = [{ image: '*', groups: ['oncall'] }];
     installed = await install(api, policyOf({ allow: ['docker.io/library'], exceptions }));
