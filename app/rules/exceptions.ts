@@ -43,6 +43,13 @@ export const exceptions: Rule = {
           ? undefined
           : judgeSource(named.image, images, pulled.circumstances).exception) ??
         exceptionNeededBy(image, images, circumstances) ??
+        // Pinning has put a digest beside the tag, which hides a `latest` that needed the exception.
+        (circumstances.digestIsOfTag && image.tag === 'latest'
+          ? exceptionNeededBy({ ...image, digest: undefined }, images, {
+              ...circumstances,
+              gainsDigest: true,
+            })
+          : undefined) ??
         signatureException(image, images, circumstances);
       return exception ? exemptionOf(named.use, exception) : [];
     });

@@ -75,9 +75,9 @@ export const signatures: Rule = {
     }
 
     const needed = namedImages.flatMap((named) => checksOf(asPulled(named, request, kind, context), images));
-    const unnamed =
-      isTemplate || isStaticPod(request) ? [] : findingsOnInvalidNames(request, images, context);
-    if (needed.length === 0) return unnamed.length > 0 ? { findings: unnamed } : undefined;
+    const unverifiable =
+      isTemplate || isStaticPod(request) ? [] : findingsOnUnverifiable(request, images, context);
+    if (needed.length === 0) return unverifiable.length > 0 ? { findings: unverifiable } : undefined;
     const inModeOf = (check: Check, findings: Finding[]): Finding[] => {
       const mode = check.mode === 'enforce' && isStaticPod(request) ? 'warn' : check.mode;
       return findings.map((finding) => ({ mode, ...finding }));
@@ -88,7 +88,7 @@ export const signatures: Rule = {
       const undecided = needed.filter((check) => !staysUnpinned(check));
       const findings = needed.filter(staysUnpinned).flatMap((check) => inModeOf(check, [lacksDigest(check)]));
       return {
-        findings: withoutRepeats([...unnamed, ...findings]),
+        findings: withoutRepeats([...unverifiable, ...findings]),
         unchecked: [...new Set(undecided.map(({ image }) => `the signature of ${formatImage(image)}`))],
       };
     }
@@ -101,7 +101,9 @@ export const signatures: Rule = {
         : await verify(check, isTemplate, registry, lookUpContext);
       return inModeOf(check, findings);
     });
-    return Promise.all(results).then((all) => ({ findings: withoutRepeats([...unnamed, ...all.flat()]) }));
+    return Promise.all(results).then((all) => ({
+      findings: withoutRepeats([...unverifiable, ...all.flat()]),
+    }));
   },
 };
 
@@ -135,25 +137,30 @@ function checksOf({ use, image, circumstances }: PulledImage, images: ImagePolic
 const ANY_IMAGE: Image = { host: '', path: '', tag: '', short: false };
 
 /**
- * A node runs some names that are not valid here, such as a bare image ID. Where the allowlist only warns about them,
- * they must not get past an entry that enforces for every image.
+ * A node may also run an image placeholder, or a name that is not valid here, such as a bare image ID. Where the
+ * allowlist only warns about them, they must not get past an entry that enforces.
  */
-function findingsOnInvalidNames(
+function findingsOnUnverifiable(
   request: AdmissionRequest,
   images: ImagePolicy,
   { namespace, now }: RuleContext,
 ): Finding[] {
-  if (!images.signatures.some((entry) => entry.mode === 'enforce' && entry.images.match(ANY_IMAGE)))
-    return [];
+  if (!enforcesAlone(images, namespace)) return [];
   const circumstances = { namespace, now, groups: request.userInfo.groups };
-  return newImagesIn(request, POD)
-    .filter(({ image }) => 'malformed' in resolveImage(images, image))
-    .flatMap((use) => checksOf({ use, image: ANY_IMAGE, circumstances }, images))
-    .filter(({ mode }) => overridesObjection(mode, images, namespace))
-    .map(({ use, requirement, mode }) => {
-      const message = `${describeUse(use)} needs ${describeRequired(requirement)}, and is not a valid image name`;
-      return { ...findingOn(use, 'invalid-image', message), mode };
-    });
+  return newImagesIn(request, POD).flatMap((use) => {
+    const image = resolveImage(images, use.image);
+    const isPlaceholder = images.placeholders.includes(use.image);
+    if (!isPlaceholder && !('malformed' in image)) return [];
+    const [code, cause] = isPlaceholder
+      ? ['placeholder-image', 'is a placeholder that nothing has replaced']
+      : ['invalid-image', 'is not a valid image name'];
+    return checksOf({ use, image: 'malformed' in image ? ANY_IMAGE : image, circumstances }, images)
+      .filter(({ mode }) => mode === 'enforce')
+      .map(({ requirement, mode }) => {
+        const message = `${describeUse(use)} needs ${describeRequired(requirement)}, and ${cause}`;
+        return { ...findingOn(use, code, message), mode };
+      });
+  });
 }
 
 function match({ images }: Policy): Match[] {

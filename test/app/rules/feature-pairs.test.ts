@@ -52,6 +52,18 @@ describe('a signatures entry that enforces, where the allowlist only warns', () 
     expect(registry.asked).toEqual([]);
   });
 
+  test.each([
+    ['docker.io', ['warn placeholder-image', 'enforce placeholder-image']],
+    ['ghcr.io', ['warn placeholder-image']],
+  ])(
+    'a placeholder that nothing replaced gets past an entry for %s only if that does not cover it',
+    async (host, codes) => {
+      const entry = { images: [host], mode: 'enforce', publicKeys: [PUBLIC_KEY] };
+      const images = { allow: ['ghcr.io'], placeholders: ['auto'], signatures: [entry] };
+      expect(codesOf(await judge(images, 'auto', signedRegistry()))).toEqual(codes);
+    },
+  );
+
   test("check reports a denial of a template's Pods beside a warning about the template", async () => {
     const images = { mode: 'warn', allow: ['quay.io'], leaveAsWritten: { namespaces: ['default'] } };
     const policy = policyOf({ ...images, signatures: signatures('enforce') });
@@ -60,6 +72,16 @@ describe('a signatures entry that enforces, where the allowlist only warns', () 
       expect(codesOf(verdict)).toEqual(['warn untrusted-registry', 'enforce digest-required']);
     }
   });
+});
+
+test.each([
+  ['latest', 1],
+  ['1', 0],
+])('an exception to not-latest is recorded for the pinned tag %s: %i', async (tag, count) => {
+  const exceptions = [{ image: 'ghcr.io/acme/web' }];
+  const policy = policyOf({ allow: ['ghcr.io'], tags: 'not-latest', pinDigests: ['ghcr.io'], exceptions });
+  const verdict = await verdictOn(policy, pod(`ghcr.io/acme/web:${tag}`), {}, { registry: signedRegistry() });
+  expect([codesOf(verdict), verdict.exemptions.length]).toEqual([[], count]);
 });
 
 describe("while a namespace's labels cannot be read", () => {
