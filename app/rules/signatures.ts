@@ -176,7 +176,8 @@ function match({ images }: Policy): Match[] {
       when: 'an image needs a signature',
       modes,
       imagesUnder: names,
-      condition: mayBringImage(images, (name) =>
+      // A placeholder that is still there by now would be pulled like any image.
+      condition: mayBringImage({ ...images, placeholders: [] }, (name) =>
         and(isCovered(name, names), not(isExcepted(name, spared, 'assume-no-match'))),
       ),
     });

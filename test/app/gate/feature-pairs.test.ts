@@ -76,6 +76,13 @@ describeWith([...CLUSTER_TOOLS, ...REGISTRY_TOOLS], 'two features together', () 
   describe('with the webhook down', () => {
     const MUTATING = { replicas: 0, settings: { mutatingPolicies: 'v1beta1' } };
 
+    test('where the allowlist warns, a placeholder that nothing replaced still needs its signature', async () => {
+      const signatures = [{ images: ['docker.io'], mode: 'enforce', publicKeys: [PUBLIC_KEY] }];
+      const images = { mode: 'warn', allow: ['quay.example'], placeholders: ['auto'], signatures };
+      installed = await install(api, policyOf(images), { replicas: 0 });
+      expect([await statusOf(pod('auto')), await statusOf(workload('Job', 'auto'))]).toEqual([500, 201]);
+    });
+
     test('mutatingPolicies does not add a whenDown: skip sidecar whose image needs the webhook', async () => {
       const images = {
         allow: ['quay.example', 'm.example'],
