@@ -203,7 +203,7 @@ describeUnless(whyNot, 'an upgrade from the last release', () => {
     });
 
     test("the spent recovery code stays spent, and the enrolment's other codes work", async () => {
-      expect((await write(recoveryCodes[0])).text).toContain('has been used already');
+      expect((await write(recoveryCodes[0])).text).toContain('that recovery code has been used already');
       expect((await write(recoveryCodes[1])).warnings.join()).toContain('You have 8 left');
       expect((await write(totp(secret, stepNow()))).status).toBe(201);
     });

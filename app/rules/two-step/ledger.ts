@@ -71,7 +71,7 @@ export function redeem(
   if (step === undefined && recovery < 0) return recordFailure(ledger, now);
   // A spent code does not count as a failure: one file with the same code on six objects must not lock its author out.
   if (step === undefined ? ledger.spentRecovery.includes(recovery) : step <= ledger.lastStep) {
-    return { answer: { result: 'spent-code' } };
+    return { answer: { result: 'spent-code', isRecoveryCode: step === undefined } };
   }
 
   const next = { ...ledger, ...onSuccess, failures: 0, lockouts: 0 };

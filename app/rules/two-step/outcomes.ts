@@ -56,6 +56,8 @@ export function outcomeOfCode(redemption: Redemption, { user, now }: Caller): Ou
     case 'not-enrolled':
       return notEnrolled(user);
     case 'spent-code':
+      if (redemption.isRecoveryCode)
+        return deny('that recovery code has been used already', 'Use another one.');
       return deny(
         'that code, or a later one, has been used already',
         'Wait for the next code. For several changes, give it to `kubectl admission unlock`.',

@@ -27,7 +27,8 @@ export type Access = 'window' | 'code' | 'no-code' | 'not-enrolled';
 
 /** The result of checking a code. `left` counts recovery codes, or tries before a lock-out. */
 export type Redemption =
-  | { readonly result: 'code' | 'retry' | 'window' | 'spent-code' | 'not-enrolled' }
+  | { readonly result: 'code' | 'retry' | 'window' | 'not-enrolled' }
+  | { readonly result: 'spent-code'; readonly isRecoveryCode: boolean }
   | { readonly result: 'recovery-code' | 'wrong-code'; readonly left: number }
   | { readonly result: 'locked-out'; readonly until: number };
 
