@@ -28,23 +28,21 @@ export function certificateFindings(root: string, { settings, layout, distrusted
     ];
   }
   const [host] = serviceNames(settings.namespace);
-  const leaked = new Set(
-    parseBundle(distrusted, layout.distrusted).map(({ fingerprint256 }) => fingerprint256),
-  );
+  const leaked = parseBundle(distrusted, layout.distrusted);
   return [
     ...pairProblems(served, pairs, host, layout).map(error),
     ...expiryFindings(served, layout),
     ...(next
       ? pairProblems(next, pairs, host, layout).map(error)
       : [warning(`${layout.nextPair}: is missing, so no rotation is prepared. ${restoreAdvice(layout)}`)]),
-    ...(bundle.some(({ fingerprint256 }) => leaked.has(fingerprint256))
+    ...(bundle.some((ca) => leaked.some((one) => one.raw.equals(ca.raw)))
       ? [
           error(
             `${layout.caBundle}: trusts a CA that ${layout.distrusted} lists as leaked. Run ${commandFor(layout, 'rotate --leaked')}.`,
           ),
         ]
       : []),
-    ...missingOverlap(pushedPairs(root, layout, settings.revision), pairs, layout),
+    ...missingOverlap(pushedPairs(root, layout, settings.revision), pairs, leaked, layout),
   ];
 }
 
@@ -73,9 +71,18 @@ function expiryFindings({ certificate }: Pair, layout: Layout): Finding[] {
   ];
 }
 
-/** `rotate --leaked` and `--fresh` break the overlap on purpose, so this is only a warning. */
-function missingOverlap(pushed: Pairs | undefined, own: Pairs, layout: Layout): Finding[] {
-  if (!pushed || (issuerOf(own.served, pushed.bundle) && issuerOf(pushed.served, own.bundle))) return [];
+/**
+ * `rotate --fresh` breaks the overlap on purpose, so this is only a warning. `rotate --leaked` needs it in one direction
+ * only, because its pods are replaced before the leaked CA leaves the bundle.
+ */
+function missingOverlap(
+  pushed: Pairs | undefined,
+  own: Pairs,
+  leaked: Pairs['bundle'],
+  layout: Layout,
+): Finding[] {
+  if (!pushed) return [];
+  if (issuerOf(own.served, pushed.bundle) && issuerOf(pushed.served, [...own.bundle, ...leaked])) return [];
   return [
     warning(
       `${layout.caBundle}: trust does not overlap with the last push, so calls may fail until this one is synced.`,

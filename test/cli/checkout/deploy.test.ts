@@ -138,6 +138,8 @@ describeWith([...CLUSTER_TOOLS, 'kubeseal'], 'a fork and its cluster', () => {
   test('two rotations cannot share a push', async () => {
     await fork.git('branch', 'pushed', 'HEAD~');
     await fork.git('branch', '--set-upstream-to=pushed');
+    // The unpushed commit is that of `rotate --leaked`, during which no call fails.
+    expect((await fork.must(['verify'])).stdout).toBe('Safe to push.\n');
     expect(await fork.cli(['rotate'])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('is not pushed yet'),
