@@ -19,7 +19,8 @@ import { allowlistOf } from '../scenarios.ts';
 
 export const tools = CLUSTER_TOOLS;
 
-const [FEW, MANY] = [10, 50];
+/** With fewer templates, the time is lost in the noise. */
+const [FEW, MANY] = [50, 150];
 const SCENARIOS = [
   { title: 'by the webhook', settings: {} },
   { title: 'with mutatingPolicies', settings: { mutatingPolicies: 'v1beta1' } },
@@ -30,7 +31,7 @@ export async function run() {
   try {
     for (const { title, settings } of SCENARIOS.filter(isChosen)) {
       const [few, many] = [await measure(api, FEW, settings), await measure(api, MANY, settings)];
-      report(`${MANY} templates, ${title}: API server CPU time`, many, 's', { atMost: 1 });
+      report(`${FEW} templates, ${title}: API server CPU time`, few, 's', { atMost: 1 });
       const each = (figures, count) => figures.map((seconds) => (1000 * seconds) / count);
       const what = `${MANY} templates, ${title}: time for each, over that among ${FEW}`;
       reportRatio(what, each(many, MANY), each(few, FEW), 'ms', { atMost: 1.5 });
@@ -76,6 +77,8 @@ async function measure(api, count, settings) {
   }
 
   try {
+    // A note would say that the policy is too large for CEL, and that the API server was spared part of it.
+    assert.deepEqual(installed.notes, []);
     const figures = [];
     while (figures.length < FEW_ROUNDS) {
       await setWebhooks(api, []);
