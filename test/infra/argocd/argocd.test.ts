@@ -43,7 +43,14 @@ test('the webhook configurations are synced last and deleted first', () => {
   );
   const pods = others.find(({ kind }) => kind === 'Deployment');
   expect(Math.min(...webhooks.map(waveOf))).toBeGreaterThan(waveOf(pods));
-  expect(others.filter((object) => !(waveOf(object) <= waveOf(webhooks[0])))).toEqual([]);
+  // The monitoring objects may fail to sync, so they share the last wave, which nothing waits for.
+  const later = others.filter((object) => !(waveOf(object) <= Math.min(...webhooks.map(waveOf))));
+  const last = Math.max(...webhooks.map(waveOf));
+  expect(later.map((object) => [object.kind, waveOf(object)]).sort()).toEqual([
+    ['ConfigMap', last],
+    ['PrometheusRule', last],
+    ['ServiceMonitor', last],
+  ]);
   expect(application.metadata.finalizers).toEqual(['resources-finalizer.argocd.argoproj.io']);
   expect(application.spec.syncPolicy).toMatchObject({
     automated: { prune: true, selfHeal: true },
