@@ -9,14 +9,16 @@ import { POD_IMAGE_CHANGES, TEMPLATE_CHANGES, type Match } from '../gate/match.t
 import { mayBringImage } from '../gate/pod-images.ts';
 import { isMemberOfAny } from '../gate/request.ts';
 import { withoutVersion } from '../images/pattern.ts';
+import type { Image } from '../images/reference.ts';
 import { POD, TEMPLATE_KINDS } from '../kubernetes/workloads.ts';
 import { exceptionNeededBy, judgeSource } from '../policy/allowlist.ts';
 import type { Exception } from '../policy/exceptions.ts';
+import type { ImagePolicy } from '../policy/images.ts';
 import { Modes } from '../policy/modes.ts';
 import { NamespaceSet } from '../policy/namespaces.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isPinned, signatureException } from '../policy/trust.ts';
-import { asPulled, exemptionOf, namedImagesIn } from './named-images.ts';
+import { asPulled, exemptionOf, namedImagesIn, type PulledImage } from './named-images.ts';
 import { workloadIn } from './pods.ts';
 import type { Exemption, Rule } from './rule.ts';
 
@@ -32,30 +34,30 @@ export const exceptions: Rule = {
     const kind = workloadIn(request);
     if (!images?.exceptions.length || !kind) return undefined;
     const exemptions = namedImagesIn(request, kind, images).flatMap((named): Exemption | [] => {
-      const pulled = asPulled(named, request, kind, context);
-      const { image } = pulled;
-      const circumstances = {
-        ...pulled.circumstances,
-        digestIsOfTag: isPinned(image, images, context.namespace),
-      };
-      const exception =
-        (image === named.image
-          ? undefined
-          : judgeSource(named.image, images, pulled.circumstances).exception) ??
-        exceptionNeededBy(image, images, circumstances) ??
-        // Pinning has put a digest beside the tag, which hides a `latest` that needed the exception.
-        (circumstances.digestIsOfTag && image.tag === 'latest'
-          ? exceptionNeededBy({ ...image, digest: undefined }, images, {
-              ...circumstances,
-              gainsDigest: true,
-            })
-          : undefined) ??
-        signatureException(image, images, circumstances);
+      const exception = exceptionUsedBy(named.image, asPulled(named, request, kind, context), images);
       return exception ? exemptionOf(named.use, exception) : [];
     });
     return exemptions.length > 0 ? { exemptions } : undefined;
   },
 };
+
+/** The exception without which the image would be refused, as written or as it will be pulled. */
+function exceptionUsedBy(written: Image, pulled: PulledImage, images: ImagePolicy): Exception | undefined {
+  const { image } = pulled;
+  const digestIsOfTag = isPinned(image, images, pulled.circumstances.namespace);
+  const circumstances = { ...pulled.circumstances, digestIsOfTag };
+
+  const asWritten = image !== written && judgeSource(written, images, pulled.circumstances).exception;
+  if (asWritten) return asWritten;
+  const forAllowlist = exceptionNeededBy(image, images, circumstances);
+  if (forAllowlist) return forAllowlist;
+  // Pinning has put a digest beside the tag, which hides a `latest` that needed the exception.
+  const forLatest =
+    digestIsOfTag &&
+    image.tag === 'latest' &&
+    exceptionNeededBy({ ...image, digest: undefined }, images, { ...circumstances, gainsDigest: true });
+  return forLatest || signatureException(image, images, circumstances);
+}
 
 function match({ images }: Policy): Match[] {
   if (!images?.exceptions.length) return [];
