@@ -145,12 +145,14 @@ function findingsOnUnverifiable(
   images: ImagePolicy,
   { namespace, now }: RuleContext,
 ): Finding[] {
-  if (!enforcesAlone(images, namespace)) return [];
+  if (!images.signatures.some(({ mode }) => mode === 'enforce')) return [];
   const circumstances = { namespace, now, groups: request.userInfo.groups };
   return newImagesIn(request, POD).flatMap((use) => {
     const image = resolveImage(images, use.image);
     const isPlaceholder = images.placeholders.includes(use.image);
     if (!isPlaceholder && !('malformed' in image)) return [];
+    // This may need the namespace's labels, so it comes after the test that settles most images.
+    if (!enforcesAlone(images, namespace)) return [];
     const [code, cause] = isPlaceholder
       ? ['placeholder-image', 'is a placeholder that nothing has replaced']
       : ['invalid-image', 'is not a valid image name'];

@@ -64,6 +64,13 @@ describe('a signatures entry that enforces, where the allowlist only warns', () 
     },
   );
 
+  test('offline, an image that no entry covers needs no labels', async () => {
+    const entry = { ...signatures('enforce')[0], namespaces: ['tier=prod'] };
+    const policy = policyOf({ mode: 'warn', allow: ['quay.io'], signatures: [entry] });
+    const verdict = await verdictOn(policy, pod('quay.io/web:1'), {}, { labelsOf: () => undefined });
+    expect(verdict).toMatchObject({ findings: [], unchecked: [] });
+  });
+
   test("check reports a denial of a template's Pods beside a warning about the template", async () => {
     const images = { mode: 'warn', allow: ['quay.io'], leaveAsWritten: { namespaces: ['default'] } };
     const policy = policyOf({ ...images, signatures: signatures('enforce') });
